@@ -60,10 +60,13 @@ def draw_factors(
     precision: Float[Array, "item item"],
     clusters: Clusters,
     active: Array | bool = True,
+    current: Float[Array, "rank cluster"] | float = 0.0,
+    reflection: float = 0.0,
 ) -> Float[Array, "rank cluster"]:
     """Draw `W_c ~ N(V_c α Ω Σ_i r_i, V_c)`, where `V_c = (I + n_c α Ω αᵀ)⁻¹`.
 
     `remainder` is `r = Z − Bᵀx`. The sums and counts run over a cluster's active rows.
+    A `reflection` below 1 overrelaxes: the draw has minus that correlation with `current`.
     """
     weights = loadings @ precision
     rows = jnp.concatenate([weights @ remainder, jnp.ones_like(remainder[:1])])
@@ -71,4 +74,7 @@ def draw_factors(
     identity = jnp.eye(len(loadings), dtype=loadings.dtype)
     posterior = identity + sums[:, -1, None, None] * (weights @ loadings.T)
     noise = jax.random.normal(key, sums[:, :-1].shape, loadings.dtype)
-    return draw_canonical(noise, posterior, sums[:, :-1]).T
+    draw = draw_canonical(
+        (1 - reflection**2) ** 0.5 * noise, posterior, (1 + reflection) * sums[:, :-1]
+    )
+    return draw.T - reflection * current

@@ -14,17 +14,17 @@ from ..products import Rows, combine, replace_row
 
 
 def replace_item(
-    key: Array,
-    matrices: Sequence[Array],
-    index: Array,
-    eta: Rows,
-    scale: Array,
-    answers: Array,
-    active: Array | bool,
+    matrices: Sequence[Array], index: Array, latents: Array, scale: Array
 ) -> list[Array]:
-    """Overwrite a row of each block's matrix with `draw_item_latents`, divided by its `scale`."""
-    draws = draw_item_latents(key, eta, answers, active)
-    return [replace_row(own, draws[k] / scale[k], index) for k, own in enumerate(matrices)]
+    """Overwrite a row of each block's matrix with that block's `latents`, over its `scale`."""
+    return [replace_row(own, latents[k] / scale[k], index) for k, own in enumerate(matrices)]
+
+
+def _at_ranks(uniform: Array, eta: Array | Rows, answers: Array, active: Array | bool) -> Array:
+    active = jnp.broadcast_to(active, uniform.shape)
+    eta = [jnp.where(used, own, FAR) for used, own in zip(active, eta, strict=True)]
+    draws = latent_quantiles(uniform, eta, answers)
+    return jnp.stack([jnp.where(used, own, 0) for used, own in zip(active, draws, strict=True)])
 
 
 def draw_item_latents(
@@ -39,10 +39,20 @@ def draw_item_latents(
     A missing answer (−1) restricts nothing. Inactive latents are returned as 0.
     """
     uniform = open_uniform(key, (len(eta), len(answers)), eta[0].dtype)
-    active = jnp.broadcast_to(active, uniform.shape)
-    eta = [jnp.where(used, own, FAR) for used, own in zip(active, eta, strict=True)]
-    draws = latent_quantiles(uniform, eta, answers)
-    return jnp.stack([jnp.where(used, own, 0) for used, own in zip(active, draws, strict=True)])
+    return _at_ranks(uniform, eta, answers, active)
+
+
+def reflect_item_latents(
+    key: Array, ranks: Rows, eta: Rows, answers: Array, active: Array | bool, reflection: float
+) -> Float[Array, "block row"]:
+    """As `draw_item_latents`, but with chance `reflection` a latent goes from rank `u` to `1 − u`.
+
+    The ranks are uniform and independent of the item's parameters, so they outlast a move of those.
+    """
+    noise = open_uniform(key, (len(eta), len(answers)), eta[0].dtype)
+    uniform = jnp.where(noise > reflection, (1 - noise) / (1 - reflection), 1 - jnp.stack(ranks))
+    edge = float(jnp.finfo(noise.dtype).eps) / 2
+    return _at_ranks(jnp.clip(uniform, edge, 1 - edge), eta, answers, active)
 
 
 @full_precision
@@ -64,7 +74,8 @@ def draw_latents(
     def redraw(latents: list[Array], inputs: tuple[Array, ...]) -> tuple[list[Array], None]:
         item, key, others, root = inputs
         eta = [(pull[k, item] - combine(others[k], own)) / root[k] for k, own in enumerate(latents)]
-        return replace_item(key, latents, item, eta, root, answers[item], active), None
+        draws = draw_item_latents(key, eta, answers[item], active)
+        return replace_item(latents, item, draws, root), None
 
     inputs = jnp.arange(len(answers)), jax.random.split(key, len(answers)), weights, roots
     return jnp.stack(lax.scan(redraw, list(latents), inputs)[0])

@@ -76,6 +76,20 @@ def log_likelihood(eta: Rows, answers: Int[Array, " row"]) -> tuple[Float[Array,
     return jnp.where(observed, value, 0), slopes
 
 
+def _negative_chances(sides: _Sides, eta: Rows, answers: Array) -> list[tuple[Array | int, Array]]:
+    """Each block's chance of being negative: while a "no" is unexplained, and otherwise."""
+    no = _scaled_no(sides)
+    chances = []
+    for k, x in enumerate(eta):
+        small = sides.tail[k] * sides.bell[k]
+        forced: Array | int = 1
+        if k < len(eta) - 1:
+            # A GPU's x / x can fall short of 1, and would then let a "no" go unexplained.
+            forced = jnp.where(no[k + 1] > 0, sides.scaled_negative[k] / no[k], 1)
+        chances.append((forced, jnp.where(answers == YES, 0, jnp.where(x < 0, 1 - small, small))))
+    return chances
+
+
 def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> Rows:
     """Turn one uniform a latent into a joint draw of the latents, given the answers.
 
@@ -83,24 +97,19 @@ def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> 
     its uniform then places the latent within its half line.
     """
     sides = _sides(eta)
-    no = _scaled_no(sides)
+    chances = _negative_chances(sides, eta, answers)
     tiny = jnp.finfo(uniform.dtype).tiny
     unexplained = answers == NO
     latents = []
     for k, (u, x) in enumerate(zip(uniform, eta, strict=True)):
-        small = sides.tail[k] * sides.bell[k]
-        forced: Array | int = 1
-        if k < len(eta) - 1:
-            # A GPU's x / x can fall short of 1, and would then let a "no" go unexplained.
-            forced = jnp.where(no[k + 1] > 0, sides.scaled_negative[k] / no[k], 1)
-        free = jnp.where(answers == YES, 0, jnp.where(x < 0, 1 - small, small))
-        chance = jnp.where(unexplained, forced, free)
+        chance = jnp.where(unexplained, *chances[k])
         negative = u < chance
         unexplained = unexplained & ~negative
 
         # `share` is the part of the half line that lies further from 0 than the latent.
         share = jnp.where(negative, u, 1 - u) / jnp.where(negative, chance, 1 - chance)
         centre = jnp.where(negative, -x, x)
+        small = sides.tail[k] * sides.bell[k]
         beyond = share * jnp.where(centre < 0, sides.tail[k], 1 - small)
         outer = (centre < 0) | (beyond < 0.5)
         tail = jnp.where(outer, beyond, jnp.maximum(1 - share + share * small, tiny))
@@ -109,3 +118,23 @@ def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> 
         distance = jnp.maximum(centre + jnp.where(outer, size, -size), 1e-12)
         latents.append(jnp.where(negative, -distance, distance))
     return latents
+
+
+def latent_ranks(latents: Rows, eta: Rows, answers: Int[Array, " row"]) -> Rows:
+    """Return the uniforms that `latent_quantiles` would turn into these latents."""
+    sides = _sides(eta)
+    chances = _negative_chances(sides, eta, answers)
+    unexplained = answers == NO
+    ranks = []
+    for k, (z, x) in enumerate(zip(latents, eta, strict=True)):
+        chance = jnp.where(unexplained, *chances[k])
+        negative = z < 0
+        unexplained = unexplained & ~negative
+
+        centre = jnp.where(negative, -x, x)
+        size, nearest = jnp.abs(z) - centre, jnp.minimum(centre, 0)
+        tail = scaled_tail(jnp.abs(size)) * jnp.exp(0.5 * (nearest - size) * (nearest + size))
+        half_line = jnp.where(centre < 0, sides.tail[k], 1 - sides.tail[k] * sides.bell[k])
+        share = jnp.where(size < 0, 1 - tail, tail) / half_line
+        ranks.append(jnp.where(negative, share * chance, 1 - share * (1 - chance)))
+    return ranks

@@ -17,14 +17,19 @@ from ..blocks import (
     is_supported,
     row_factors,
 )
-from ..conditionals.latents import replace_item
+from ..conditionals.latents import reflect_item_latents, replace_item
 from ..distributions.normal import normal_quantile, open_uniform
+from ..distributions.signs import latent_ranks
 from . import item as one
 from .gibbs import update_parameters
 from .hmc import propose
 from .interweave import interweave
 from .shifts import shift_levels, shift_rows
 from .tuning import Tuning
+
+# Latents and factors that cross to the far side of their conditional cancel the drag of their last
+# values on the parameters. The fresh share keeps a chain's imputations from resembling each other.
+_REFLECTION = 0.85
 
 
 def sweep_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple[State, Array]:
@@ -33,7 +38,7 @@ def sweep_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple
     keys = jax.random.split(key, items + 1)
     uniform = open_uniform(keys[-1], (items, tuning.root.shape[1] + 2), state.coef.dtype)
     # A random length keeps a chain from sticking where the curvature is unusual.
-    angles = tuning.angle * (0.8 + 0.4 * uniform[:, 1])
+    angles = tuning.angle * (0.9 + 0.2 * uniform[:, 1])
     # Coefficients that the prior fixes get no momentum, and so stay out of the energy.
     free = jnp.pad(model.prior.variance > 0, [(0, 0), (0, items)], constant_values=True)
     momenta = jnp.where(free.ravel(), normal_quantile(uniform[:, 2:]), 0)
@@ -57,8 +62,11 @@ def sweep_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple
         parameters, position, eta = choose(
             accept, (moved, new, end.eta), (parameters, old, start.eta)
         )
-        scale, answers = position[:, state.coef.shape[1] + item], model.answers[item]
-        varying = replace_item(key, varying, rank + item, eta, scale, answers, model.active)
+        slot, index, answers = state.coef.shape[1] + item, rank + item, model.answers[item]
+        latents = [old[k, slot] * own[index] for k, own in enumerate(varying)]
+        ranks = latent_ranks(latents, start.eta, answers)
+        draws = reflect_item_latents(key, ranks, eta, answers, model.active, _REFLECTION)
+        varying = replace_item(varying, index, draws, position[:, slot])
         return (varying, parameters), jnp.nan_to_num(jnp.exp(jnp.minimum(ratio, 0)))
 
     varying = list(jnp.concatenate([row_factors(model, state), state.latents], axis=1))
@@ -85,7 +93,7 @@ def step(key: Array, state: State, model: Model, tuning: Tuning) -> tuple[State,
     fixed = fixed_means(model, state)
     mean = fixed if model.clusters is None else fixed + cluster_effects(model, state)
     state = shift_rows(row_key, state, model, mean)
-    state = update_parameters(parameter_key, state, model, fixed)
+    state = update_parameters(parameter_key, state, model, fixed, _REFLECTION)
     if model.clusters is not None:
         state = interweave(factor_key, state, model)
     state = shift_levels(level_key, state, model)

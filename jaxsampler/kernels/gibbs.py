@@ -27,22 +27,26 @@ from ..conditionals import (
 from ..products import cross_products
 
 
-def update_parameters(key: Array, state: State, model: Model, fixed: Array) -> State:
+def update_parameters(
+    key: Array, state: State, model: Model, fixed: Array, reflection: float = 0.0
+) -> State:
     """Draw factors, then coefficients, loadings and covariances, then their priors' own unknowns.
 
-    `fixed` is `fixed_means(model, state)`.
+    `fixed` is `fixed_means(model, state)`, and `reflection` overrelaxes the factors.
     """
     prior, terms = model.prior, len(model.design)
     factor_keys, regression_keys, level_keys, scale_keys = jax.random.split(key, (4, len(fixed)))
     remainder = jnp.where(model.active[:, None], state.latents - fixed, 0)
     if model.clusters is not None:
-        factors = jax.vmap(draw_factors, (0, 0, 0, 0, None, 0))(
+        factors = jax.vmap(draw_factors, (0, 0, 0, 0, None, 0, 0, None))(
             factor_keys,
             remainder,
             state.coef[:, terms:],
             state.precision,
             model.clusters,
             model.active,
+            state.factors,
+            reflection,
         )
         state = state._replace(factors=factors)
         residuals = remainder - cluster_effects(model, state)

@@ -15,9 +15,10 @@ from ..distributions.normal import normal_quantile
 from ..distributions.signs import MISSING, NO, YES, log_likelihood
 from . import item as one
 
-# A little past a quarter turn, a draw overshoots the mean, which offsets the other items' drag.
-_TURN = 0.68 * math.pi
-_TARGET_ACCEPTANCE = 0.7
+# Past a quarter turn, a draw overshoots the mean, which offsets the other items' drag. Near a half
+# turn, its distance from the mean would hardly change.
+_LEAST_TURN, _MOST_TURN = 0.68 * math.pi, 0.8 * math.pi
+_TARGET_ACCEPTANCE = 0.82
 _MAX_STEPS = 12
 
 
@@ -39,7 +40,7 @@ def untuned(model: Model) -> Tuning:
     blocks, size = model.prior.variance.shape
     size = blocks * (size + items)
     identity = np.broadcast_to(np.eye(size, dtype=dtype), (items, size, size))
-    angle, num_steps = np.full(items, _TURN / 3, dtype), np.full(items, 3, np.int32)
+    angle, num_steps = np.full(items, _LEAST_TURN / 3, dtype), np.full(items, 3, np.int32)
     return Tuning(*jax.device_put((identity, identity, angle, num_steps, np.True_)))
 
 
@@ -94,10 +95,8 @@ def retune(tuning: Tuning, measured: Array, acceptance: Array, progress: Array) 
     wanted = normal_quantile(jnp.asarray(_TARGET_ACCEPTANCE / 2, acceptance.dtype))
     angle = 2 * jnp.arctan(jnp.tan(tuning.angle / 2) * jnp.clip(jnp.sqrt(wanted / error), 0.4, 2))
     angle = jnp.where(tuning.climbing, tuning.angle, angle)
-    num_steps = jnp.clip(jnp.ceil(_TURN / angle - 0.05), 1, _MAX_STEPS)
-    angle = jnp.where(
-        num_steps < _MAX_STEPS, _TURN / num_steps, jnp.minimum(angle, _TURN / num_steps)
-    )
+    num_steps = jnp.clip(jnp.ceil(_LEAST_TURN / angle - 0.05), 1, _MAX_STEPS)
+    angle = jnp.minimum(angle, _MOST_TURN / num_steps)
     return Tuning(blended, root, angle, num_steps.astype(jnp.int32), progress < 0.2)
 
 

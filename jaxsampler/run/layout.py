@@ -45,9 +45,13 @@ class Layout:
         return Chains(by_chain, State(latents, *[by_chain] * (len(State._fields) - 1)), by_chain)
 
     def pad_rows(self, values: np.ndarray, fill: int = 0) -> np.ndarray:
-        """Lengthen the last axis so that the devices share it evenly, a GPU in whole tiles."""
-        tile = 1 if self.mesh.devices.flat[0].platform == "cpu" else TILE
-        spare = -values.shape[-1] % (tile * self.mesh.shape["rows"])
+        """Lengthen the last axis so that the devices share it evenly, in whole tiles.
+
+        A CPU's tile is a cache line, and an odd number of them keeps rows in different cache sets.
+        """
+        first, step = (16, 32) if self.mesh.devices.flat[0].platform == "cpu" else (0, TILE)
+        parts = self.mesh.shape["rows"]
+        spare = (first * parts - values.shape[-1]) % (step * parts)
         if not spare:
             return values
         return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)], constant_values=fill)

@@ -11,6 +11,8 @@ from scipy import special, stats
 
 from jaxsampler import conditionals
 from jaxsampler.conditionals.factors import cluster_sums
+from jaxsampler.conditionals.latents import reflect_item_latents
+from jaxsampler.distributions.signs import latent_ranks
 
 from .montecarlo import has_mean, is_normal_with, products, same_mean
 
@@ -115,6 +117,16 @@ def test_factors():
     assert is_normal_with(draws, *dense(active))
     assert not is_normal_with(draws, *dense(np.ones(9, bool)))
 
+    def again(key, current):
+        given = jax.tree.map(jnp.asarray, (LATENTS, COEF[:2], PRECISION, clusters, active))
+        return conditionals.draw_factors(key, *given, current, 0.8)
+
+    reflected = jax.jit(jax.vmap(again))(jax.random.split(jax.random.key(4), DRAWS), draws)
+    centre, covariance = dense(active)
+    both = np.stack([draws, reflected], axis=1)
+    assert is_normal_with(both, np.stack([centre] * 2), np.kron([[1, -0.8], [-0.8, 1]], covariance))
+    assert not is_normal_with(both, np.stack([centre] * 2), np.kron(np.eye(2), covariance))
+
 
 @pytest.mark.parametrize("sizes", [[1], [1] * 40, [16, 17], [5000, 1, 256, 257]])
 def test_cluster_sums(sizes):
@@ -151,6 +163,24 @@ def test_item_latents_against_rejection(answer):
     draws = item_latents(eta, answer)
     assert same_mean(draws, kept) and same_mean(products(draws), products(kept))
     assert same_mean(draws, free) == (answer < 0)
+
+
+@pytest.mark.parametrize("answer", [1, 0, -1])
+def test_reflected_latents_follow_their_moved_means(answer):
+    before, after = [0.8, -0.3, 1.2], [0.2, 0.5, 1.5]
+    latents, answers = item_latents(before, answer), jnp.full(DRAWS, answer)
+
+    def reflect(ranked_under):
+        old, new = (list(jnp.tile(jnp.array(x)[:, None], DRAWS)) for x in (ranked_under, after))
+        ranks = latent_ranks(list(latents.T), old, answers)
+        return np.asarray(reflect_item_latents(jax.random.key(5), ranks, new, answers, True, 0.8)).T
+
+    free = after + RNG.normal(size=(8 * DRAWS, 3))
+    kept = free if answer < 0 else free[(free > 0).all(axis=1) == answer]
+    draws = reflect(before)
+    assert same_mean(draws, kept) and same_mean(products(draws), products(kept))
+    assert stats.spearmanr(draws[:, 0], latents[:, 0]).statistic < -0.7
+    assert not same_mean(reflect(after), kept)
 
 
 @pytest.mark.parametrize("bound", [3, 5, 6, 8, 20, 100])

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import jaxsampler as js
 from jaxsampler.distributions.normal import FAR, open_uniform
-from jaxsampler.distributions.signs import log_likelihood
+from jaxsampler.distributions.signs import latent_quantiles, latent_ranks, log_likelihood
 from jaxsampler.distributions.tails import scaled_tail, tail_quantile
 from jaxsampler.distributions.wishart import bartlett_factor, bartlett_shape
 
@@ -77,3 +77,15 @@ def test_an_inactive_block_changes_nothing():
     assert_allclose(both, alone, rtol=1e-6)
     assert_allclose(first, slope, rtol=1e-6)
     assert not second.any()
+
+
+@pytest.mark.parametrize("blocks", [1, 2, 3])
+@pytest.mark.parametrize("spread", [1, 6])
+def test_ranks_undo_quantiles(blocks, spread):
+    rng = np.random.default_rng(blocks)
+    eta = list(jnp.asarray(spread * rng.normal(size=(blocks, 5000)), jnp.float32))
+    answers = jnp.asarray(rng.integers(-1, 2, 5000))
+    uniform = open_uniform(KEY, (blocks, 5000), jnp.float32)
+    ranks = latent_ranks(latent_quantiles(uniform, eta, answers), eta, answers)
+    # A quantile is good to about 1e-6 of its size, and the density rises with that size.
+    assert_allclose(np.stack(ranks), uniform, atol=1e-5 * spread**2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxsampler.conditionals import latents, regression
-from jaxsampler.kernels import item
+from jaxsampler.kernels import collapsed, item
 
 
 def passes(model, kernel):
@@ -44,5 +44,13 @@ def test_a_collapsed_step_with_a_wrong_prior_mean_is_caught(monkeypatch):
         item,
         "prior_precision",
         lambda model, state: exact(model, state._replace(level=-2 * state.level)),
+    )
+    assert not passes("probit", "collapsed")
+
+
+def test_latents_ranked_under_the_wrong_mean_are_caught(monkeypatch):
+    exact = collapsed.latent_ranks
+    monkeypatch.setattr(
+        collapsed, "latent_ranks", lambda z, eta, y: exact(z, [0.7 * x for x in eta], y)
     )
     assert not passes("probit", "collapsed")
