@@ -134,6 +134,15 @@ class Fit:
 
     def completed(self, m: int | None = None) -> np.ndarray:
         """Return the true answers in `m` imputations (default: all) as bool (m, row, item)."""
+        drawn = self._drawn(m)
+        drawn &= self.survey.applies(drawn)
+        return drawn
+
+    def applicable(self, m: int | None = None) -> np.ndarray:
+        """Return where each item applies in those imputations, as bool (m, row, item)."""
+        return self.survey.applies(self._drawn(m))
+
+    def _drawn(self, m: int | None) -> np.ndarray:
         kept = self.num_imputations
         m = kept if m is None else m
         if not isinstance(m, int | np.integer) or not 1 <= m <= kept:
@@ -142,33 +151,22 @@ class Fit:
                 "fit with a larger max_imputations, and with at least that many draws."
             )
         if not self.groups:
-            bits = np.unpackbits(self.run.completed[:m], axis=-1, count=len(self.items)).view(bool)
-            bits &= self.survey.applicable
-            return bits
+            return np.unpackbits(self.run.completed[:m], axis=-1, count=len(self.items)).view(bool)
         joined = np.empty((m, *self.survey.answers.shape), bool)
         for label, group in self.groups.items():
-            joined[:, self.survey.groups[label].rows] = group.completed(m)
+            joined[:, self.survey.groups[label].rows] = group._drawn(m)
         return joined
-
-    def recode(self, item: str, values: np.ndarray) -> pd.Series:
-        """Return bool `values` (row,) in the item's own coding, and empty where not applicable."""
-        label = find_column(self.data, item)
-        j = self.items.index(str(label))
-        return self.survey.codings[str(label)].write(
-            self.data[label],
-            self.survey.answers[:, j],
-            np.asarray(values, bool),
-            self.survey.applicable[:, j],
-        )
 
     def imputations(self, m: int | None = None) -> list[pd.DataFrame]:
         """Return `m` copies of the input (default: all kept), each with its items completed."""
-        frames = []
-        for answers in self.completed(m):
+        survey, drawn, frames = self.survey, self._drawn(m), []
+        for answers, applies in zip(drawn, survey.applies(drawn), strict=True):
             frame = self.data.copy()
-            for item, values in zip(self.items, answers.T, strict=True):
-                column = self.recode(item, values)
-                frame[column.name] = column
+            for j, item in enumerate(self.items):
+                label = find_column(frame, item)
+                frame[label] = survey.codings[item].write(
+                    frame[label], survey.answers[:, j], answers[:, j], applies[:, j]
+                )
             frames.append(frame)
         return frames
 

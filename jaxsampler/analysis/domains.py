@@ -1,6 +1,7 @@
 """Weighted means of many outcomes in many domains, with their design-based variances."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,19 @@ class DomainMeans:
         self._to_layer = indicator(layer)
         self._to_domain = indicator(self._domain)
         self._squares = self._to_domain.multiply(a[stratum]).tocsr()
-        self._sums = indicator(layers // strata).multiply(b[layers % strata]).tocsr()
+        self._layers_to_domain = indicator(layers // strata)
+        self._sums = self._layers_to_domain.multiply(b[layers % strata]).tocsr()
+        self._rows_to_domain = indicator(codes)
+        self._squared_weights = self._rows_to_domain.multiply(design.weight**2).tocsr()
+        self._count(counted)
+
+    def counting(self, counted: np.ndarray) -> "DomainMeans":
+        """The same domains, with other cells counted."""
+        other = copy(self)
+        other._count(counted)
+        return other
+
+    def _count(self, counted: np.ndarray) -> None:
         self._counted = counted
         self._cell_weight = self._to_cell @ counted
         self._total = self._to_domain @ self._cell_weight
@@ -64,12 +77,11 @@ class DomainMeans:
         reached = (self._cell_weight > 0).astype(float)
         psus = self._to_domain @ reached
         self._estimable = psus > 1
-        self.df = psus - indicator(layers // strata) @ (self._to_layer @ reached > 0)
+        self.df = psus - self._layers_to_domain @ (self._to_layer @ reached > 0)
         """(domain, outcome): PSUs minus strata, among those that hold a counted cell."""
-        self.n = (indicator(codes) @ counted).astype(int)
+        self.n = (self._rows_to_domain @ counted).astype(int)
         """(domain, outcome): the number of counted cells."""
-        squares = indicator(codes).multiply(design.weight**2).tocsr() @ counted
-        self.kish = ratio(self._total**2, squares)
+        self.kish = ratio(self._total**2, self._squared_weights @ counted)
         """(domain, outcome): the size of an unweighted sample of the same precision."""
 
     def mean(self, values: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,17 +59,22 @@ def imputed_cells(fit: "Fit") -> np.ndarray:
 
 
 class Outcomes:
-    """Items, then composites. A composite is "yes" where any of its items is."""
+    """Items, then composites. A composite is "yes" where any of its items is.
+
+    `applicable`, `imputations` and `average` leave out cells that apply in only some imputations.
+    """
 
     def __init__(self, fit: "Fit", composites: Composites = None, m: int | None = None) -> None:
         self.survey = survey = fit.survey
         self.columns = Columns(fit.data, survey.spec.missing)
         self.names, self.members = membership(fit.items, composites)
         self.design = make_design(survey.weight, survey.cluster, survey.strata)
-        self.applicable = self.expand(survey.applicable)
+        self._settled = survey.settled
+        self.applicable = self.expand(self._settled)
         self.answered = self.expand(survey.answers >= 0)
         self.recorded = self.expand(survey.answers == 1)
         self._completed = fit.completed(m)
+        self._applies = fit.applicable(m) if survey.open_rules else ()
         self.m = len(self._completed)
 
     def expand(self, items: np.ndarray) -> np.ndarray:
@@ -78,7 +84,15 @@ class Outcomes:
 
     def imputations(self) -> Iterator[np.ndarray]:
         """The true answers (row, outcome), one imputation at a time to bound the memory."""
-        return map(self.expand, self._completed)
+        return (self.expand(completed & self._settled) for completed in self._completed)
+
+    def with_open_cells(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each imputation's answers and where they apply, with the open cells that it counts."""
+        for completed, applies in zip_longest(self._completed, self._applies):
+            yield (
+                self.expand(completed),
+                self.applicable if applies is None else self.expand(applies),
+            )
 
     @cached_property
     def average(self) -> np.ndarray:

@@ -44,9 +44,11 @@ def rate_table(
 ) -> pd.DataFrame:
     """`pooled_rates` for domains that are already coded."""
     means = DomainMeans(outcomes.design, codes, outcomes.applicable)
-    estimates, variances = map(
-        np.stack, zip(*map(means.mean_and_variance, outcomes.imputations()), strict=True)
-    )
+    parts = []
+    for completed, counted in outcomes.with_open_cells():
+        own = means if counted is outcomes.applicable else means.counting(counted)
+        parts.append((*own.mean_and_variance(completed), own.n))
+    estimates, variances, sizes = map(np.stack, zip(*parts, strict=True))
     df_complete = np.maximum(means.df, 1)
     pooled = rubin(estimates, variances, df_complete)
     # Where nothing was imputed, this is a complete-data analysis and loses no degrees of freedom.
@@ -62,7 +64,7 @@ def rate_table(
         "high": high,
         "df": df,
         "fmi": np.where(complete, 0, pooled.fmi),
-        "n": means.n,
+        "n": sizes.mean(axis=0).round().astype(int),
     }
     table = outcome_table(columns, labels, outcomes.names)
     table.attrs["notes"] = list(outcomes.design.notes)

@@ -13,10 +13,10 @@ from .answers import MISSING, NO, NOT_APPLICABLE, YES, Coding, read_answers
 from .columns import Columns
 from .coverage import Coverage
 from .design import Recipe, learn_design
-from .expressions import Expression
 from .sampling_design import read_clusters, read_groups, read_labels, read_suspect, read_weight
+from .skips import OpenRule, apply_rule
 from .spec import Spec
-from .wording import counted, name_rows
+from .wording import counted
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Survey:
     spec: Spec
     recipe: Recipe
     codings: dict[str, Coding]
+    open_rules: tuple[OpenRule, ...]
     groups: dict[Any, "Group"]
     """Empty without `by`."""
     changes: tuple[str, ...]
@@ -55,6 +56,24 @@ class Survey:
     @property
     def notes(self) -> tuple[str, ...]:
         return self.changes + self.cautions
+
+    @property
+    def settled(self) -> np.ndarray:
+        """bool (row, item): the cells that apply, whatever is imputed."""
+        cells = self.applicable.copy()
+        for rule in self.open_rules:
+            cells[rule.rows, self.items.index(rule.item)] = False
+        return cells
+
+    def applies(self, drawn: np.ndarray) -> np.ndarray:
+        """Return where the items apply in each imputation of `drawn`, bool (m, row, item)."""
+        cells = np.broadcast_to(self.applicable, drawn.shape)
+        if self.open_rules:
+            cells, gaps = cells.copy(), (self.answers == MISSING) & self.applicable
+            for rule in self.open_rules:
+                skips = rule.skips(drawn, gaps, self.codings, self.spec)
+                cells[:, rule.rows, self.items.index(rule.item)] = ~skips
+        return cells
 
 
 @dataclass(frozen=True)
@@ -81,7 +100,7 @@ def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
         )
 
     read = {item: _read_item(item, columns, spec, weight, strict) for item in spec.items}
-    answers = np.column_stack([answer for answer, _ in read.values()])
+    answers = np.column_stack([answer for answer, _, _ in read.values()])
     suspect = None if spec.suspect is None else read_suspect(spec.suspect, columns, strict)
     strata = read_labels("strata", spec.strata, columns).codes if spec.strata else None
     cluster = read_clusters(spec.cluster, strata, columns) if spec.cluster else None
@@ -110,7 +129,8 @@ def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
         design=design,
         spec=spec,
         recipe=recipe,
-        codings={item: coding for item, (_, coding) in read.items()},
+        codings={item: coding for item, (_, coding, _) in read.items()},
+        open_rules=tuple(rule for _, _, rule in read.values() if rule),
         groups=groups,
         changes=tuple(dict.fromkeys(columns.notes)),
         cautions=tuple(cautions),
@@ -132,34 +152,15 @@ def in_group(by: str | None, label: object) -> Iterator[None]:
 
 def _read_item(
     item: str, columns: Columns, spec: Spec, weight: np.ndarray, strict: bool
-) -> tuple[np.ndarray, Coding]:
+) -> tuple[np.ndarray, Coding, OpenRule | None]:
     answers, coding = read_answers(item, columns.raw(item), spec)
-    if isinstance(rule := spec.not_applicable.get(item), str):
-        truth = Expression(rule).condition(columns, strict)
-        skipped = truth == 1
-        if (conflict := skipped & (answers == YES)).any():
-            raise InputError(
-                f'{item!r} is not applicable where {rule!r}, yet it is "yes" in '
-                f"{name_rows(columns.df.index, conflict)}. Correct those rows, or spare them by "
-                f'adding "and isna({item})" to the expression.'
-            )
-        if dropped := int((skipped & (answers == NO)).sum()):
-            columns.notes.append(
-                f'{item!r} is "no" in {counted(dropped, "row")} where it is not applicable. '
-                "Those answers count in no rate, and are empty in the imputations."
-            )
-        if undecided := int((np.isnan(truth) & (answers == MISSING)).sum()):
-            columns.notes.append(
-                f"Missing values leave {rule!r} open in {counted(undecided, 'row')}. "
-                f"There {item!r} is taken to apply, and is imputed."
-            )
-        answers[skipped] = NOT_APPLICABLE
+    rule = apply_rule(item, answers, columns, spec, strict)
     if not (answers >= 0).any() or not weight[answers != NOT_APPLICABLE].any():
         raise InputError(
             f"The item {item!r} has no recorded answer that applies and has a weight above 0. "
             "Leave it out of the items, or check not_applicable."
         )
-    return answers, coding
+    return answers, coding, rule
 
 
 def _thin_spots(

@@ -40,6 +40,29 @@ def test_a_skipped_question_stays_empty_and_counts_in_no_rate(fit, df):
     assert result.rates().loc["s2", "estimate"] == pytest.approx(df["s2"].mean())
 
 
+@pytest.mark.parametrize("by", [None, "site"])
+def test_a_follow_up_is_skipped_wherever_its_parent_is_imputed_no(fit, by, tmp_path):
+    df = js.simulate(rows=600 if by else 300, items=2).data
+    df["site"], gaps = np.resize(["a", "b"], len(df)), np.arange(len(df)) % 3 == 0
+    df["s2"] = df["s2"].where((df["s1"] == 1) & ~gaps)
+    df["s1"] = df["s1"].map({1: "Yes", 0: "No"}).mask(gaps, "refused")
+    rule = {"s2": "s1 == 'no' or x1 > 9"}
+    result = fit(df, missing="refused", not_applicable=rule, by=by)
+
+    frames = result.imputations()
+    asked = np.array([frame["s1"] == "Yes" for frame in frames])
+    assert 0 < asked[:, gaps].mean() < 1
+    np.testing.assert_array_equal([frame["s2"].notna() for frame in frames], asked)
+    np.testing.assert_array_equal(result.applicable()[:, :, 1], asked)
+    assert not result.completed()[:, :, 1][~asked].any()
+    rate = result.rates().loc["s2"]
+    assert rate["estimate"] == pytest.approx(np.mean([frame["s2"].mean() for frame in frames]))
+    assert rate["n"] == round(asked.sum(axis=1).mean())
+    result.export(tmp_path / "long.csv", m=3)
+    long = pd.read_csv(tmp_path / "long.csv").query("`.imp` > 0")
+    np.testing.assert_array_equal(long["s2"].notna(), asked[:3].ravel())
+
+
 def test_later_changes_to_the_input_leave_the_fit_alone(fit, df):
     result = fit(df)
     df.loc[:, "x1"] = 0.0
