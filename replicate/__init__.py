@@ -25,9 +25,4 @@ _EXPORTS = {
     "generators": ".generators",
     "metrics": ".metrics",
 }
-__all__ = list(_EXPORTS)
-__getattr__ = exporter(__name__, _EXPORTS)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = exporter(__name__, _EXPORTS)

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, PRNGKeyArray
 
+from jaxsampler.common.gamma import log_weight
+
 _BATCH = 2**14  # Proposals made together: few enough to stay in the cache.
 
 
@@ -43,15 +45,8 @@ def _propose(key: PRNGKeyArray, shape: Array) -> tuple[Array, Array]:
     v = jax.random.uniform(key, (2, shape.size), shape.dtype, jnp.finfo(shape.dtype).epsneg - 1, 1)
     d = jnp.where(shape < 1, shape + 1, shape) - 1 / 3
     t = lax.erf_inv(v[0]) * lax.rsqrt(4.5 * d)
-    log_root = jnp.log1p(t)
-    # What log(1 + t) has beyond three terms of its series. Subtracting loses it at a large shape.
-    remainder = jnp.where(
-        abs(t) < 0.05,
-        t**4 * (-1 / 4 + t * (1 / 5 + t * (-1 / 6 + t / 7))),
-        log_root - t * (1 - t * (1 / 2 - t / 3)),
-    )
-    slack = jnp.log((1 - v[1]) / 2) - 3 * d * remainder
+    slack = jnp.log((1 - v[1]) / 2) - log_weight(t, d)
     # G(a) = G(a + 1) U^(1/a). Given acceptance, the slack is the log of a fresh uniform.
-    draw = jnp.log(d) + 3 * log_root + jnp.where(shape < 1, slack / shape, 0)
+    draw = jnp.log(d) + 3 * jnp.log1p(t) + jnp.where(shape < 1, slack / shape, 0)
     # Written so that a NaN shape is accepted, and comes back as NaN, not retried for ever.
     return draw, ~((t <= -1) | (slack >= 0))

@@ -9,5 +9,4 @@ _EXPORTS = {
     "predictive_check": ".predictive:predictive_check",
     "prior_sensitivity": ".sensitivity:prior_sensitivity",
 }
-__all__ = list(_EXPORTS)
-__getattr__ = exporter(__name__, _EXPORTS)
+__all__, __getattr__, __dir__ = exporter(__name__, _EXPORTS)

@@ -5,8 +5,13 @@ from importlib import import_module
 from typing import Any
 
 
-def exporter(package: str, exports: Mapping[str, str]) -> Callable[[str], Any]:
-    """Return a module `__getattr__` for `exports`: name to `".module:attribute"` or `".module"`."""
+def exporter(
+    package: str, exports: Mapping[str, str]
+) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
+    """Return a module's `__all__`, `__getattr__` and `__dir__`.
+
+    `exports` maps each name to `".module:attribute"` or `".module"`.
+    """
 
     def load(name: str) -> Any:
         if name not in exports:
@@ -15,4 +20,4 @@ def exporter(package: str, exports: Mapping[str, str]) -> Callable[[str], Any]:
         module = import_module(path, package)
         return getattr(module, attribute) if attribute else module
 
-    return load
+    return list(exports), load, lambda: list(exports)

@@ -11,9 +11,4 @@ _EXPORTS = {
     "Estimate": ".estimate:Estimate",
     "stack_models": ".stacking:stack_models",
 }
-__all__ = list(_EXPORTS)
-__getattr__ = exporter(__name__, _EXPORTS)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = exporter(__name__, _EXPORTS)

@@ -8,19 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+from ..common.gamma import log_weight
 from .normal import normal_quantile, truncated_quantile
 
 # Marsaglia and Tsang's method accepts over 95% of candidates, so all fail with chance under 1e-13.
 _CANDIDATES = 10
-
-
-def _log_weight(t: Array, d: Array) -> Array:
-    """The log density of `χ² = 2d (1 + t)³`, on `2d + 2/3` degrees, over that of `N(0, 1 / 9d)`."""
-    # It is the remainder of log(1 + t) after its cubic term. For small t that cancels in float32,
-    # so its series takes over.
-    series = -(t**4) * (1 / 4 - t * (1 / 5 - t * (1 / 6 - t / 7)))
-    exact = jnp.log1p(t) - t * (1 - t * (1 / 2 - t / 3))
-    return 3 * d * jnp.where(jnp.abs(t) < 0.02, series, exact)
 
 
 def move_chi_square(uniform: Float[Array, " 2"], value: Array, df: Array, lower: Array) -> Array:
@@ -29,7 +21,7 @@ def move_chi_square(uniform: Float[Array, " 2"], value: Array, df: Array, lower:
     old, bound = (jnp.cbrt(x / (2 * d)) - 1 for x in (value, lower))
     root = jnp.sqrt(9 * d)
     new = truncated_quantile(uniform[0], bound * root, jnp.full_like(root, jnp.inf)) / root
-    accept = jnp.log(uniform[1]) < _log_weight(new, d) - _log_weight(old, d)
+    accept = jnp.log(uniform[1]) < log_weight(new, d) - log_weight(old, d)
     return jnp.where(accept, 2 * d * (1 + new) ** 3, value)
 
 
@@ -45,7 +37,7 @@ def bartlett_factor(uniform: Float[Array, "size noise"], df: Array) -> Float[Arr
     x, threshold = normal[:, size:], jnp.log(uniform[:, -_CANDIDATES:])
     d = ((df - jnp.arange(size, dtype=uniform.dtype)) / 2 - 1 / 3)[:, None]
     t = x / jnp.sqrt(9 * d)
-    accepted = threshold < _log_weight(t, d)
+    accepted = threshold < log_weight(t, d)
     first = accepted & (jnp.argmax(accepted, axis=1)[:, None] == jnp.arange(_CANDIDATES))
     chi_square = 2 * d[:, 0] * (1 + jnp.sum(jnp.where(first, t, 0), axis=1)) ** 3
     return jnp.tril(normal[:, :size], -1) + jnp.diag(jnp.sqrt(chi_square))
