@@ -20,6 +20,8 @@ from . import item as one
 _LEAST_TURN, _MOST_TURN = 0.68 * math.pi, 0.8 * math.pi
 _TARGET_ACCEPTANCE = 0.82
 _MAX_STEPS = 12
+SETTLED = 0.3
+"""The share of warm-up before which a curvature is soon replaced, and so can be rough."""
 
 
 class Tuning(NamedTuple):
@@ -82,8 +84,7 @@ def retune(tuning: Tuning, measured: Array, acceptance: Array, progress: Array) 
     `measured` is the curvature and `acceptance` the window's rate, each averaged over chains.
     `progress` is the share of warm-up that is done.
     """
-    settled = progress > 0.3
-    blended = jnp.where(settled, (tuning.curvature + measured) / 2, measured)
+    blended = jnp.where(progress > SETTLED, (tuning.curvature + measured) / 2, measured)
     identity = jnp.eye(blended.shape[-1], dtype=blended.dtype)
     lower = lax.linalg.cholesky(blended + 1e-5 * identity * diagonal(blended)[:, None])
     root = solve_triangular(lower, jnp.broadcast_to(identity, lower.shape), lower=True, trans="T")

@@ -11,7 +11,7 @@ from jax.experimental import multihost_utils
 from ..blocks import Model, State
 from ..common.cores import count_cores
 from ..kernels import Quantities, Tuning
-from ..kernels.tuning import retune, untuned
+from ..kernels.tuning import SETTLED, retune, untuned
 from . import programs
 from .layout import Layout, put
 from .programs import Chains
@@ -106,7 +106,7 @@ class Engine:
         self, groups: Groups, tuning: Tuning, sweeps: int, progress: float
     ) -> tuple[Groups, Tuning]:
         """Retune on what all chains saw in the last `sweeps`, and reset their tallies."""
-        count = min(self.num_chains, _MEASURED)
+        count = min(self.num_chains, _MEASURED if progress > SETTLED else 2)
         measure, given = self.compiled[programs.measure], self._everywhere(np.int32(count))
         sums = self.pool.map(lambda g: np.asarray(measure(self.model, g, given)), groups[:count])
         accepted = self._fetch([group.accepted for group in groups])
