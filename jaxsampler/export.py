@@ -83,11 +83,22 @@ def write(fit: "Fit", path: str | Path, m: int | None = None, style: str | None 
         if suffix == ".csv":
             if style == "mice":
                 _spell_out_blanks(table, [find_column(fit.data, item) for item in fit.items])
+            _format_floats_once(table)
             table.to_csv(partial, index=False)
         elif suffix == ".parquet":
             write_parquet(table, partial)
         else:
             write_labelled(table, partial)
+
+
+def _format_floats_once(table: pd.DataFrame) -> None:
+    """Every block repeats the input's numbers, and formatting them is most of the time to write."""
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype == np.float64:
+            codes, bits = pd.factorize(column.to_numpy().view(np.int64))  # −0.0 is not 0.0.
+            values = bits.view(float)
+            text = np.where(np.isnan(values), "", values.astype(str)).astype(object)
+            table.isetitem(position, pd.Series(text[codes], dtype=object))
 
 
 def _spell_out_blanks(table: pd.DataFrame, items: list[Hashable]) -> None:

@@ -1,6 +1,6 @@
 """The result of `js.fit`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -159,7 +159,11 @@ class Fit:
 
     def imputations(self, m: int | None = None) -> list[pd.DataFrame]:
         """Return `m` copies of the input (default: all kept), each with its items completed."""
-        survey, drawn, frames = self.survey, self._drawn(m), []
+        return list(self.iter_imputations(m))
+
+    def iter_imputations(self, m: int | None = None) -> Iterator[pd.DataFrame]:
+        """As `imputations`, but one at a time, so that memory holds only one."""
+        survey, drawn = self.survey, self._drawn(m)
         for answers, applies in zip(drawn, survey.applies(drawn), strict=True):
             frame = self.data.copy()
             for j, item in enumerate(self.items):
@@ -167,8 +171,7 @@ class Fit:
                 frame[label] = survey.codings[item].write(
                     frame[label], survey.answers[:, j], answers[:, j], applies[:, j]
                 )
-            frames.append(frame)
-        return frames
+            yield frame
 
     def predict(self, new_df: pd.DataFrame | None = None, max_draws: int = 2000) -> pd.DataFrame:
         """Return the probability of a true "yes" for each row and item, from covariates alone.

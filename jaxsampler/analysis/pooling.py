@@ -135,7 +135,7 @@ def pool_over(
     and `survey_logit` do; a statsmodels result; `(estimates, variances)`; or
     `(estimates, variances, df_complete)`.
     """
-    results = [_unpack(function(completed)) for completed in fit.imputations(m)]
+    results = [_unpack(function(completed)) for completed in fit.iter_imputations(m)]
     estimates, variances, dfs = zip(*results, strict=True)
     labels = _stack(estimates, "estimates", None)[1]
     df = _stack(dfs, "degrees of freedom", labels)[0].min(axis=0)

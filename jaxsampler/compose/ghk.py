@@ -52,16 +52,18 @@ def row_log_prob(
 
     # Recomputing a step for the gradient is quicker than storing its many intermediate values.
     @jax.checkpoint
-    def item(centres: Array, j: Array) -> tuple[Array, Array]:
-        eta = jnp.where(active[:, None], centres[:, j], FAR)
-        answer = jnp.broadcast_to(answers[j], eta.shape[1:])
-        latents = jnp.stack(latent_quantiles(uniform[:, j], list(eta), answer))
-        noise = jnp.where(active[:, None], latents - eta, 0)
-        moved = centres + weights[:, :, j, None] * noise[:, None]
-        return moved, log_likelihood(list(eta), answer)[0]
+    def item(centres: list[Array], j: Array) -> tuple[list[Array], Array]:
+        eta = [jnp.where(active[k], own[j], FAR) for k, own in enumerate(centres)]
+        answer = jnp.broadcast_to(answers[j], eta[0].shape)
+        latents = latent_quantiles(uniform[:, j], eta, answer)
+        moved = [
+            own + weights[k, :, j, None] * jnp.where(active[k], latents[k] - eta[k], 0)
+            for k, own in enumerate(centres)
+        ]
+        return moved, log_likelihood(eta, answer)[0]
 
     start = jnp.broadcast_to((mean / scale)[:, :, None], uniform.shape)
-    _, parts = lax.scan(item, start, jnp.arange(len(answers)))
+    _, parts = lax.scan(item, list(start), jnp.arange(len(answers)))
     return jax.nn.logsumexp(jnp.sum(parts, axis=0)) - math.log(points.shape[-1])
 
 

@@ -1,7 +1,7 @@
 """Each row's log likelihood at each draw, with latents and cluster effects integrated out."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from numbers import Integral
 
 import jax
@@ -10,11 +10,12 @@ import numpy as np
 from jax import Array, lax
 
 from ..blocks import full_precision
-from ..common.cores import count_cores
+from ..common.cores import in_batches
 from ..common.errors import InputError
 from ..distributions.signs import MISSING, YES
 from ..models import block_names
 from ..run.layout import host_memory
+from ..run.programs import OPTIONS
 from ..run.records import Problem, Run
 from .ghk import row_log_prob, sobol_points
 
@@ -57,14 +58,10 @@ def pointwise_log_likelihood(
     width = min(max(at_once // (points.size + len(blocks) * items**2), 1), rows)
     result = np.empty((len(coef), rows), dtype)
 
-    def fill(first: int) -> None:
-        # The last batch repeats a row to keep its shape, so that nothing is compiled twice.
-        used = np.minimum(first + np.arange(width), rows - 1)
+    def fill(used: np.ndarray) -> None:
         result[:, used] = _batch(points, coef, covariance, *(x[used] for x in data))
 
-    fill(0)
-    with ThreadPoolExecutor(count_cores()) as pool:
-        list(pool.map(fill, range(width, rows, width)))
+    in_batches(fill, rows, width)
     return result.reshape(*shape, rows)
 
 
@@ -92,7 +89,7 @@ def _rarest_first(answers: np.ndarray) -> np.ndarray:
     return np.argsort(share, axis=1, kind="stable")
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=OPTIONS["cpu"])
 @full_precision
 def _batch(points: Array, coef: Array, covariance: Array, *rows: Array) -> Array:
     def at(draw: tuple[Array, Array]) -> Array:

@@ -50,6 +50,12 @@ def scaled_tail(a: Array) -> Array:
     return t * _polynomial(_tail_polynomial(24 if a.dtype == jnp.float64 else 9), 2 * t - 1)
 
 
+def cdf(x: Array) -> Array:
+    """Return `Φ(x)`."""
+    tail = scaled_tail(jnp.abs(x)) * jnp.exp(-0.5 * x * x)
+    return jnp.where(x < 0, tail, 1 - tail)
+
+
 def log_cdf(x: Array) -> Array:
     """Return `log Φ(x)`."""
     tail, exponent = scaled_tail(jnp.abs(x)), -0.5 * x * x

@@ -1,14 +1,19 @@
 """The probability of a true "yes", averaged over the posterior."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtr
 from scipy import special
 
+from ..blocks import full_precision
+from ..common.cores import in_batches
+from ..distributions.tails import cdf
+from ..run.programs import OPTIONS
 from ..run.records import Run
 
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 2048
 
 
 def probabilities(
@@ -26,19 +31,24 @@ def probabilities(
         coef /= np.sqrt(1 + draws["cluster_sd"][:, None, :] ** 2)
     gate = special.ndtr(draws["gate_mean"]) if "gate_mean" in draws else np.ones_like(coef[:, 0])
 
-    parameters = jnp.asarray(coef), jnp.asarray(gate)
+    parameters = jnp.asarray(coef.swapaxes(1, 2)), jnp.asarray(gate[:, :, None])
+    width = min(len(design), _ROWS_AT_ONCE)
     result = np.empty((len(design), coef.shape[-1]))
-    for start in range(0, len(design), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        result[rows] = _total(design[rows], *parameters)
+
+    def fill(rows: np.ndarray) -> None:
+        result[rows] = np.asarray(_total(design[rows].T, *parameters)).T
+
+    in_batches(fill, len(design), width)
     return np.minimum(result / count, 1)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=OPTIONS["cpu"])
+@full_precision
 def _total(design: jax.Array, coef: jax.Array, gate: jax.Array) -> jax.Array:
     """Sum over draws one at a time, so that memory does not grow with their number."""
 
     def add(total: jax.Array, draw: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-        return total + draw[1] * ndtr(jnp.dot(design, draw[0], precision="highest")), None
+        return total + draw[1] * cdf(draw[0] @ design), None
 
-    return jax.lax.scan(add, jnp.zeros((len(design), coef.shape[-1]), coef.dtype), (coef, gate))[0]
+    empty = jnp.zeros((coef.shape[1], design.shape[1]), coef.dtype)
+    return jax.lax.scan(add, empty, (coef, gate))[0]

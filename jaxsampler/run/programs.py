@@ -21,7 +21,7 @@ from ..kernels.tuning import curvature
 CAPACITY = 64
 """The most draws that one call of `advance` returns."""
 
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     # Every core has a chain of its own, so splitting one operation among cores only costs time.
     "cpu": {
         "xla_cpu_prefer_vector_width": 512,
@@ -107,7 +107,7 @@ def _compile(function: Callable[..., Any], inputs: Any, outputs: Any) -> Future[
     program = jax.jit(function, out_shardings=jax.tree.unflatten(*outputs))
     lowered = program.lower(*jax.tree.unflatten(*inputs))
     thread = ThreadPoolExecutor(1)
-    future = thread.submit(lowered.compile, _OPTIONS.get(platform))
+    future = thread.submit(lowered.compile, OPTIONS.get(platform))
     thread.shutdown(wait=False)
     return future
 
