@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .analysis.formats import as_numbers, write_labelled, write_parquet
 from .analysis.outcomes import imputed_cells
 from .common.errors import InputError
 from .common.notices import warn
 from .common.outputs import replacing
 from .common.tables import find_column
+from .storage.formats import as_numbers, write_labelled, write_parquet
 
 if TYPE_CHECKING:
     from .result import Fit
@@ -75,11 +75,9 @@ def write(fit: "Fit", path: str | Path, m: int | None = None, style: str | None 
     suffix = path.suffix.lower()
     if suffix not in _STYLE_OF:
         raise InputError(f"Cannot write {path.name!r}. End it in one of {', '.join(_STYLE_OF)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {str(path.parent)!r}. Create it first.")
     style = style or _STYLE_OF[suffix]
-    table = long_table(fit, m, style)
     with replacing(path) as partial:
+        table = long_table(fit, m, style)
         if suffix == ".csv":
             if style == "mice":
                 _spell_out_blanks(table, [find_column(fit.data, item) for item in fit.items])

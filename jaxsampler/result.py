@@ -17,11 +17,11 @@ from .common.errors import InputError
 from .common.notices import ConvergenceWarning, warn
 from .common.outputs import replacing
 from .common.tables import find_column
+from .common.wording import counted, listing
 from .data.columns import Columns, key
 from .data.sampling_design import read_groups
 from .data.spec import check_frame
 from .data.survey import Survey, about_group, in_group
-from .data.wording import counted, listing
 from .options import to_monitor, to_settings
 from .posterior.prediction import probabilities
 from .posterior.summary import summarise

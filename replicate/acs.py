@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxsampler.common.cells import is_missing
 from jaxsampler.common.errors import InputError
-from jaxsampler.common.tables import find_column, fold, is_missing, read_table, read_text
+from jaxsampler.common.tables import find_column, fold, read_table, read_text
 
 from .codes import census_numbers
 from .geography import geography_level

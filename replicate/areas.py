@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxsampler.common.cells import is_missing, to_numbers
 from jaxsampler.common.errors import InputError
-from jaxsampler.common.tables import find_column, fold, is_missing, read_table, to_numbers
+from jaxsampler.common.tables import find_column, fold, read_table
 
 from .acs import REPLICATES, find_variable, read_acs
 from .geography import find_nested, match_geographies

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from jaxsampler.common.tables import to_numbers
+from jaxsampler.common.cells import to_numbers
 
 _CONTROLLED, _CONTROLLED_API = "*****", -555555555
 # The last two are medians in an open-ended bracket, such as "250,000+" and "2,500-".

@@ -10,6 +10,7 @@ import pandas as pd
 from jaxsampler.common.errors import InputError
 from jaxsampler.common.outputs import claim_folder, replacing, write_sheet
 from jaxsampler.common.tables import find_column, fold, read_table
+from jaxsampler.common.wording import counted
 
 from . import findings
 from .acs import find_variable, read_acs
@@ -80,13 +81,13 @@ def fit_file(
     else:
         table, estimate, moe = _census_rows(file, variable, level), "estimate", "moe"
     fit = fit_gvf(table[find_column(table, estimate)], table[find_column(table, moe)], minimum)
-    print(f"b = {fit.b:.4f}, from {findings.count(len(fit.points), 'estimate')}")
+    print(f"b = {fit.b:.4f}, from {counted(len(fit.points), 'estimate')}")
     print(f"By ordinary least squares, which small counts dominate: b = {fit.b_least_squares:.4f}")
     print("With an intercept: a = {:.3g}, b = {:.4f}".format(*fit.intercept_form))
     print("\nFitted margin over published margin (1 is a perfect fit):")
     print(fit.summary().reset_index().to_string(index=False, float_format="{:.2f}".format))
     for reason, number in fit.left_out.items():
-        print(f"Left out {findings.count(number, 'row')}: {reason}.")
+        print(f"Left out {counted(number, 'row')}: {reason}.")
     for note in table.attrs.get("notes", []):
         print(f"Note: {note}")
     if folder:
@@ -160,7 +161,7 @@ def _groups(given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         if len(values) != len(names):
             raise InputError(
                 f"--{role.replace('_', '-')} is needed once for each of the "
-                f"{findings.count(len(names), 'group')}, not {findings.count(len(values), 'time')}."
+                f"{counted(len(names), 'group')}, not {counted(len(values), 'time')}."
             )
     return {name: {role: lists[role][i] for role in lists} for i, name in enumerate(names)}
 

@@ -2,12 +2,9 @@
 
 import pandas as pd
 
+from jaxsampler.common.wording import counted
+
 from .result import Result
-
-
-def count(number: int, noun: str = "site") -> str:
-    """Write "1 site" or "1,500 sites"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def solid_findings(result: Result) -> pd.DataFrame:
@@ -18,7 +15,7 @@ def solid_findings(result: Result) -> pd.DataFrame:
 
 def headline(result: Result) -> str:
     """The main finding."""
-    solid, sites = solid_findings(result), count(len(result.metrics))
+    solid, sites = solid_findings(result), counted(len(result.metrics), "site")
     if solid.empty:
         return (
             f"Among {sites}, none differs from its area by more than chance and sampling error "
@@ -40,7 +37,7 @@ def cautions(result: Result) -> list[str]:
     check, said = result.check, []
     if missed := int((~check["ok"]).sum()):
         said.append(
-            f"At {count(missed)} the replicated tables vary more or less than their target, "
-            "so the bounds there are too wide or too narrow. See the check of variation."
+            f"At {counted(missed, 'site')} the replicated tables vary more or less than their "
+            "target, so the bounds there are too wide or too narrow. See the check of variation."
         )
     return said + result.notes

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from jaxsampler.common.axes import open_axes
 from jaxsampler.common.errors import InputError
 
 from .gvf import GvfFit
@@ -29,7 +30,7 @@ def plot_bounds(
     table = result.metrics if sites is None else result.metrics.loc[list(sites)]
     table = table.dropna(subset=metric).sort_values([metric, f"{metric}_chance_high"])
     named, y = len(table) <= MOST_LABELS, np.arange(len(table))
-    ax = _axes(ax, (8, 1.6 + 0.2 * len(table) if named else 6))
+    ax = open_axes(ax, (8, 1.6 + 0.2 * len(table) if named else 6))
     reference = COMPARED[metric][1]
     ends = table[[f"{metric}_chance_low", f"{metric}_chance_high"]].to_numpy()
     # One enormous bound must not squeeze every site into a corner.
@@ -74,7 +75,7 @@ def plot_ranks(
     _require_choice("metric", metric, list(COMPARED))
     _require_choice("tally", tally, list(result.ranks.columns[3:]))
     shares = result.rank_shares(metric, tally).iloc[:MOST_LABELS][::-1]
-    ax = _axes(ax, (6, 1.6 + 0.22 * len(shares)))
+    ax = open_axes(ax, (6, 1.6 + 0.22 * len(shares)))
     mesh = ax.pcolormesh(
         np.arange(shares.shape[1] + 1) - 0.5,
         np.arange(len(shares) + 1) - 0.5,
@@ -92,7 +93,7 @@ def plot_ranks(
 
 def plot_check(result: Result, ax: Axes | None = None) -> Axes:
     """The replicates' standard error of each area's focal share, over its target."""
-    ax = _axes(ax, (8, 3.2))
+    ax = open_axes(ax, (8, 3.2))
     check = result.check.assign(size=result.metrics["focal_population"]).dropna(
         subset="share_ratio"
     )
@@ -112,21 +113,12 @@ def plot_check(result: Result, ax: Axes | None = None) -> Axes:
 
 def plot_gvf(fit: GvfFit, ax: Axes | None = None) -> Axes:
     """Published margins of error beside the fitted curve."""
-    ax = _axes(ax, (7, 4.5))
+    ax = open_axes(ax, (7, 4.5))
     points = fit.points.sort_values("estimate")
     ax.loglog(points["estimate"], points["moe"], ".", color=_BLUE, alpha=0.3, label="Published")
     ax.loglog(points["estimate"], points["fitted_moe"], color=_RED, label=f"b = {fit.b:.4g}")
     ax.set(xlabel="Estimate", ylabel="Margin of error")
     _legend(ax)
-    return ax
-
-
-def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot  # It picks a backend, which a report must not do.
-
-        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 

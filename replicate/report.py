@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxsampler.common.page import embed, render
+from jaxsampler.common.wording import counted
 
 from . import __version__, findings, plots
 from .metrics import COMPARED
@@ -29,7 +30,7 @@ def render_report(groups: Mapping[str, Result], command: str = "") -> str:
         call=_python_call(groups),
         version=__version__,
         number=_number,
-        count=findings.count,
+        counted=counted,
     )
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxsampler.common.cells import to_numbers
 from jaxsampler.common.errors import InputError
-from jaxsampler.common.tables import find_column, fold, to_numbers
+from jaxsampler.common.tables import find_column, fold
 
 from .codes import census_numbers
 from .margins import NUM_REPLICATES

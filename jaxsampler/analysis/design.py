@@ -8,7 +8,7 @@ from scipy import sparse
 from ..common.errors import InputError
 from ..common.notices import warn
 from ..data.columns import Columns
-from ..data.sampling_design import read_clusters, read_labels, read_weight
+from ..data.sampling_design import read_clusters, read_labels, read_sampling_weight
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,9 @@ def read_design(
     columns: Columns, weight: str | None, strata: str | None, cluster: str | None
 ) -> Design:
     """Build a design from the named columns, and warn of its notes."""
-    rows = len(columns.df)
-    if rows == 0:
+    if not len(columns.df):
         raise InputError("The data have no rows. Check the file and any filter.")
-    weights = np.ones(rows) if weight is None else read_weight(weight, columns)
-    if not weights.any():
-        raise InputError(f"The weight {weight!r} is 0 in every row. Some must be above 0.")
+    weights = read_sampling_weight(weight, columns)
     layers = None if strata is None else read_labels("strata", strata, columns).codes
     clusters = None if cluster is None else read_clusters(cluster, layers, columns)
     design = make_design(weights, clusters, layers)

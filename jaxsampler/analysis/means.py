@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
+from ..common.wording import name_rows
 from ..data.columns import Category, Columns
 from ..data.expressions import Expression
 from ..data.spec import check_frame
-from ..data.wording import name_rows
 from .design import read_design
 from .domains import By, DomainMeans, read_domains
 

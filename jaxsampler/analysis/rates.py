@@ -47,15 +47,15 @@ def rate_table(
     parts = []
     for completed, counted in outcomes.with_open_cells():
         own = means if counted is outcomes.applicable else means.counting(counted)
-        parts.append((*own.mean_and_variance(completed), own.n))
-    estimates, variances, sizes = map(np.stack, zip(*parts, strict=True))
-    df_complete = np.maximum(means.df, 1)
+        parts.append((*own.mean_and_variance(completed), own.n, own.df, own.kish))
+    estimates, variances, sizes, dfs, kish = map(np.stack, zip(*parts, strict=True))
+    df_complete = np.maximum(dfs.mean(axis=0), 1)
     pooled = rubin(estimates, variances, df_complete)
     # Where nothing was imputed, this is a complete-data analysis and loses no degrees of freedom.
     complete = pooled.between == 0
     df = np.where(complete, df_complete, np.maximum(pooled.df, 1))
     estimate = pooled.estimate.clip(0, 1)
-    low, high = rate_interval(estimate, pooled.se, df, means.kish, level)
+    low, high = rate_interval(estimate, pooled.se, df, kish.mean(axis=0), level)
     columns = {
         "recorded": DomainMeans(outcomes.design, codes, outcomes.answered).mean(outcomes.recorded),
         "estimate": estimate,
@@ -68,6 +68,10 @@ def rate_table(
     }
     table = outcome_table(columns, labels, outcomes.names)
     table.attrs["notes"] = list(outcomes.design.notes)
+    if (np.isnan(estimates).any(axis=0) & sizes.any(axis=0)).any():
+        table.attrs["notes"].append(
+            "A rate is empty where, in some imputation, its item applies to no row. Merge groups."
+        )
     if outcomes.m == 1:
         table.attrs["notes"].append("One imputation gives no interval. Use at least 2.")
     return table

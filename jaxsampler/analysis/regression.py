@@ -5,12 +5,12 @@ import pandas as pd
 from scipy import special
 
 from ..common.errors import InputError
+from ..common.wording import listing
 from ..data.columns import Columns
 from ..data.expressions import Expression
 from ..data.predictors import learn_predictors
 from ..data.scaling import learn_scaling
 from ..data.spec import check_frame
-from ..data.wording import listing
 from .design import Design, read_design
 from .newton import Logistic
 from .pooling import critical_value, p_value

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..data.wording import counted
+from ..common.wording import counted
 from .predictive import JOINT
 
 _MOST_NAMED = 3

@@ -9,7 +9,7 @@ from scipy import special
 from ..analysis.outcomes import Composites, membership, with_any_item
 from ..analysis.pooling import p_value
 from ..common.errors import InputError
-from ..data.wording import listing
+from ..common.wording import listing
 from .arms import has_arms
 from .multiplicity import flag
 from .partition import WHOLE

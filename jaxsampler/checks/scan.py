@@ -15,7 +15,7 @@ from ..analysis.outcomes import Composites, Outcomes, with_any_item
 from ..analysis.pooling import p_value
 from ..analysis.rates import outcome_table
 from ..common.errors import InputError
-from ..data.wording import listing
+from ..common.wording import listing
 from .arms import Arms
 from .multiplicity import flag
 from .partition import Partition, split, whole

@@ -11,7 +11,7 @@ from ..analysis.design import indicator
 from ..analysis.domains import By, column_names
 from ..analysis.outcomes import Composites, Outcomes, with_any_item
 from ..analysis.rates import rate_table
-from ..data.wording import counted
+from ..common.wording import counted
 from .arms import Arms, has_arms
 from .balance import (
     covariate_balance,

@@ -17,7 +17,7 @@ from . import arguments
 from .cache import keep_compiled_programs
 from .terminal import notes_as_lines, plain, show_rates
 
-_FIT = "fit.npz"
+_FIT, _CHECK = "fit.npz", "check.html"
 _RESULTS = [_FIT, "summary.csv", "rates.csv", "imputations.csv", "report.html"]
 _EXPORTS = {"stata": "imputations.dta", "spss": "imputations.sav", "sas": "imputations.xpt"}
 
@@ -43,7 +43,7 @@ def impute(
     if file.resolve() in [(out / name).resolve() for name in results]:
         raise InputError(f"The results would replace the input, {file}. Choose another --out.")
     claim_folder(out, results, overwrite)
-    for name in _EXPORTS.values():
+    for name in (*_EXPORTS.values(), _CHECK):
         if name not in results and (out / name).exists():
             warn(f"{out / name} is from an earlier run, and will not match these results.")
 
@@ -66,7 +66,7 @@ def check(
     fit = fitting.load(path)
     composites = arguments.composites(fit.data, fit.items, composite)
     columns = arguments.names(fit.data, by) if by else None
-    out = out or path.with_name("check.html")
+    out = out or path.with_name(_CHECK)
     if out.suffix.lower() not in (".html", ".htm"):
         out /= "report.html"
     claim_folder(out.parent, [out.name], overwrite)
@@ -146,6 +146,8 @@ def _announce(
     title = f"Population rates, design-based and pooled over {fit.num_imputations} imputations"
     show_rates(title, rates, truth)
     print(plain(fit.verdict), flush=True)
+    if not fit.converged:
+        print("For jaxsampler impute, those options are --num-samples, --max-samples and --thin.")
     return rates
 
 

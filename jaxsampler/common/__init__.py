@@ -1,1 +1,1 @@
-"""What both packages need: errors, reading tables, output folders and report pages."""
+"""What belongs to neither package alone: messages, tables, files, pages, cores and gamma draws."""

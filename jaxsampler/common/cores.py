@@ -22,6 +22,7 @@ def in_batches(work: Callable[[np.ndarray], None], length: int, width: int) -> N
     batches = [
         np.minimum(first + np.arange(width), length - 1) for first in range(0, length, width)
     ]
-    work(batches[0])
+    for first in batches[:1]:  # Alone, so that one thread compiles.
+        work(first)
     with ThreadPoolExecutor(count_cores()) as pool:
         list(pool.map(work, batches[1:]))

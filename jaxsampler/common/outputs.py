@@ -38,6 +38,10 @@ def claim_folder(path: str | Path, names: Iterable[str], overwrite: bool = False
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
     path = Path(path)
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {str(path.parent)!r}. Create it first.")
+    if path.is_dir():
+        raise InputError(f"{str(path)!r} is a folder. Name a file to write.")
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial

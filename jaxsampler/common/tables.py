@@ -14,10 +14,7 @@ import charset_normalizer
 import clevercsv
 import pandas as pd
 
-from .cells import is_missing, to_numbers
 from .errors import InputError
-
-__all__ = ["find_column", "fold", "is_missing", "read_table", "read_text", "to_numbers"]
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Strictest first.
 _HEADER_SEARCH_ROWS = 50

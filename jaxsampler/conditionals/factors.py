@@ -60,14 +60,14 @@ def draw_factors(
     precision: Float[Array, "item item"],
     clusters: Clusters,
     active: Array | bool = True,
-    current: Float[Array, "rank cluster"] | float = 0.0,
-    reflection: float = 0.0,
+    overrelax: tuple[Float[Array, "rank cluster"], float] | None = None,
 ) -> Float[Array, "rank cluster"]:
     """Draw `W_c ~ N(V_c α Ω Σ_i r_i, V_c)`, where `V_c = (I + n_c α Ω αᵀ)⁻¹`.
 
     `remainder` is `r = Z − Bᵀx`. The sums and counts run over a cluster's active rows.
-    A `reflection` below 1 overrelaxes: the draw has minus that correlation with `current`.
+    With `overrelax=(current, ρ)`, the draw has correlation `−ρ` with the current factors.
     """
+    current, reflection = overrelax or (0.0, 0.0)
     weights = loadings @ precision
     rows = jnp.concatenate([weights @ remainder, jnp.ones_like(remainder[:1])])
     sums = cluster_sums(jnp.where(active, rows, 0), clusters).T

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..common.cells import is_missing
 from ..common.errors import InputError
-from ..common.tables import is_missing
+from ..common.wording import listing, name_rows
 from .columns import key
 from .spec import Code, Spec
-from .wording import listing, name_rows
 
 NO, YES, MISSING, NOT_APPLICABLE, _UNKNOWN = 0, 1, -1, -2, -3
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..common.cells import is_missing, to_numbers
 from ..common.errors import InputError
-from ..common.tables import find_column, is_missing, to_numbers
+from ..common.tables import find_column
+from ..common.wording import counted, listing, name_rows
 from .spec import Code
-from .wording import counted, listing, name_rows
 
 _WHOLE_NUMBER = re.compile(r"\A([+-]?\d+)[.,]00?\Z")
 # Wider than what can be read, so that "$1,200" or "12%" is refused and not made into a level.

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..common.wording import counted, listing
 from .columns import Category, Variable
-from .wording import counted, listing
 
 _FEWEST_ROWS = 5
 _CHANCE = 1e-3

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..common.tables import fold
+from ..common.wording import listing
 from .columns import Columns
 from .predictors import Predictors, learn_predictors
 from .sampling_design import read_weight
 from .scaling import Scaling, learn_scaling
 from .spec import Spec
-from .wording import listing
 
 
 @dataclass(frozen=True)

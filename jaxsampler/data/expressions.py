@@ -16,10 +16,10 @@ import pandas as pd
 from formulaic.transforms import basis_spline, poly
 
 from ..common.errors import InputError
+from ..common.wording import listing
 from .answers import VOCABULARY
 from .columns import Category, Columns, Variable, key, to_category
 from .limits import MAX_DEGREE, MAX_EXPRESSION_CHARACTERS
-from .wording import listing
 
 _QUOTED = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*')""")
 # As in R and pandas.eval, & and | bind less tightly than a comparison, and ^ is a power.
@@ -196,10 +196,10 @@ class _Evaluator:
         category = self.category(node)
         meanings = [VOCABULARY.get(key(level)) for level in category.levels]
         if None in meanings:
+            example = category.levels[meanings.index(1) if 1 in meanings else -1]
             raise self.refuse(
                 f"it must be true or false in each row, but finds {listing(category.levels)}. "
-                f'Write a comparison, such as "{self.dotted(node) or "form"} == '
-                f'{category.levels[-1]!r}".'
+                f'Write a comparison, such as "{self.dotted(node) or "form"} == {example!r}".'
             )
         return np.array([*meanings, np.nan], float)[category.codes]
 

@@ -7,11 +7,11 @@ from math import prod
 import numpy as np
 
 from ..common.errors import InputError
+from ..common.wording import counted, listing, name_rows
 from .columns import Category, Columns, Variable, key
 from .expressions import Expression
 from .formula import Factor, Term, expand
 from .limits import MAX_LEVELS, check_terms
-from .wording import counted, listing, name_rows
 
 
 @dataclass(frozen=True)

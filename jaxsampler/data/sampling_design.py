@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..common.cells import to_numbers
 from ..common.errors import InputError
-from ..common.tables import to_numbers
+from ..common.wording import counted, name_rows
 from .columns import Category, Columns
 from .expressions import Expression
 from .limits import MAX_LEVELS
-from .wording import counted, name_rows
 
 
 def read_weight(name: str, columns: Columns, allow_missing: bool = False) -> np.ndarray:
@@ -25,6 +25,14 @@ def read_weight(name: str, columns: Columns, allow_missing: bool = False) -> np.
                 f"The weight {name!r} is {problem} in {name_rows(columns.df.index, rows)}. "
                 "Correct them, or give weight 0 to rows that should count in no rate."
             )
+    return weight
+
+
+def read_sampling_weight(name: str | None, columns: Columns) -> np.ndarray:
+    """Read the weights of a whole sample, which are ones if it has none."""
+    weight = np.ones(len(columns.df)) if name is None else read_weight(name, columns)
+    if not weight.any():
+        raise InputError(f"The weight {name!r} is 0 in every row. Some must be above 0.")
     return weight
 
 

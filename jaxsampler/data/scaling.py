@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .wording import listing
+from ..common.wording import listing
 
 # Shares of a predictor's standard deviation that the predictors before it leave unexplained.
 _EXACT, _NEAR = 1e-5, 0.2

@@ -1,16 +1,20 @@
 """Rules that say where a follow-up question does not apply, as recorded and in each imputation."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
-from .answers import MISSING, NO, NOT_APPLICABLE, YES, Coding
+from ..common.wording import counted, listing, name_rows
+from .answers import MISSING, NO, NOT_APPLICABLE, YES
 from .columns import Columns
 from .expressions import Expression
 from .spec import Spec
-from .wording import counted, name_rows
+
+if TYPE_CHECKING:
+    from .survey import Survey
 
 
 @dataclass(frozen=True)
@@ -23,18 +27,22 @@ class OpenRule:
     inputs: pd.DataFrame
     """The columns that the rule reads, in those rows."""
 
-    def skips(
-        self, drawn: np.ndarray, gaps: np.ndarray, codings: dict[str, Coding], spec: Spec
-    ) -> np.ndarray:
-        """Return bool (imputation, open row), with the `gaps` (row, item) filled from `drawn`."""
-        positions = np.tile(np.arange(len(self.rows)), len(drawn))
-        frame = self.inputs.iloc[positions].reset_index(drop=True)
-        for j, item in enumerate(spec.items):
-            if item in frame and item != self.item:
-                values = drawn[:, self.rows, j].ravel()
-                kept = np.where(gaps[self.rows[positions], j], MISSING, values)
-                frame[item] = codings[item].write(frame[item], kept, values, np.ones_like(values))
-        return (self.rule.condition(Columns(frame, spec.missing)) == 1).reshape(len(drawn), -1)
+    def skips(self, drawn: np.ndarray, applies: np.ndarray, survey: "Survey") -> np.ndarray:
+        """Return bool (imputation, open row), from `drawn` answers and where each `applies`."""
+        rows, items = np.tile(self.rows, len(drawn)), survey.items
+        frame = pd.concat([self.inputs] * len(drawn), ignore_index=True)
+        parents = [j for j, item in enumerate(items) if item in frame and item != self.item]
+        unasked = np.zeros(len(frame), bool)
+        for j in parents:
+            values, asked = drawn[:, self.rows, j].ravel(), applies[:, self.rows, j].ravel()
+            kept = np.where(survey.answers[rows, j] == MISSING, MISSING, values)
+            frame[items[j]] = survey.codings[items[j]].write(frame[items[j]], kept, values, asked)
+            unasked |= ~asked
+        truth = self.rule.condition(Columns(frame, survey.spec.missing))
+        # A follow-up of a skipped question is skipped too, unless some people did answer it.
+        answered = survey.answers[:, items.index(self.item)] != MISSING
+        nested = survey.applicable[answered][:, parents].all()
+        return ((truth == 1) | (np.isnan(truth) & unasked & nested)).reshape(len(drawn), -1)
 
 
 def apply_rule(
@@ -47,6 +55,12 @@ def apply_rule(
     rule = Expression(text)
     truth = rule.condition(columns, strict)
     skipped, undecided = truth == 1, np.flatnonzero(np.isnan(truth) & (answers == MISSING))
+    parents = [name for name in rule.sources if name in spec.items and name != item]
+    if strict and parents and not skipped.any():
+        raise InputError(
+            f"{item!r} is not applicable where {text!r}, but that is true in no row. Write the "
+            f"rule in the codes that {listing(parents)} has in the data, or leave it out."
+        )
     if (conflict := skipped & (answers == YES)).any():
         raise InputError(
             f'{item!r} is not applicable where {text!r}, yet it is "yes" in '
@@ -58,16 +72,26 @@ def apply_rule(
             f'{item!r} is "no" in {counted(dropped, "row")} where it is not applicable. '
             "Those answers count in no rate, and are empty in the imputations."
         )
+    if parents and (kept := int((np.isnan(truth) & (answers >= 0)).sum())):
+        columns.notes.append(
+            f"{item!r} is answered in {counted(kept, 'row')} where missing values leave {text!r} "
+            f"open. Those answers stay, whatever is imputed. If they imply {listing(parents)}, "
+            "fill that in first."
+        )
+    if parents and spec.suspect is not None:
+        columns.notes.append(
+            f'{item!r} stays empty where a suspect "no" to {listing(parents)} skipped it, even '
+            'if that is corrected to "yes". Its rate is of those who were asked.'
+        )
     answers[skipped] = NOT_APPLICABLE
     if not len(undecided):
         return None
-    imputed = set(rule.sources) & set(spec.items) - {item}
-    fate = "unless the imputed answers skip it" if imputed else "as if it applied"
+    fate = "unless the earlier answers, once imputed, skip it" if parents else "as if it applied"
     columns.notes.append(
         f"Missing values leave {text!r} open in {counted(len(undecided), 'row')}. "
         f"There {item!r} is imputed {fate}."
     )
-    if not imputed:
+    if not parents:
         return None
     # Numbers are taken as already read, since a few rows may not show what a comma means.
     read = {name: None if name in spec.items else columns.as_read(name) for name in rule.sources}

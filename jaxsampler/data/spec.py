@@ -122,5 +122,10 @@ def _codes(option: str, value: Any) -> list[Code]:
         plain = code.item() if isinstance(code, np.generic) else code
         if not isinstance(plain, Code):
             raise InputError(f"{option} takes numbers or text as codes, not {code!r}.")
+        if option == "not_applicable" and ("==" in str(plain) or "!=" in str(plain)):
+            raise InputError(
+                f"not_applicable has {plain!r} among its codes. Give a rule by itself, as "
+                f"{{item: {plain!r}}}, and declare any code that goes with it as missing."
+            )
         codes.append(plain)
     return codes

@@ -9,14 +9,20 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
+from ..common.wording import counted
 from .answers import MISSING, NO, NOT_APPLICABLE, YES, Coding, read_answers
 from .columns import Columns
 from .coverage import Coverage
 from .design import Recipe, learn_design
-from .sampling_design import read_clusters, read_groups, read_labels, read_suspect, read_weight
+from .sampling_design import (
+    read_clusters,
+    read_groups,
+    read_labels,
+    read_sampling_weight,
+    read_suspect,
+)
 from .skips import OpenRule, apply_rule
 from .spec import Spec
-from .wording import counted
 
 
 @dataclass(frozen=True)
@@ -68,11 +74,13 @@ class Survey:
     def applies(self, drawn: np.ndarray) -> np.ndarray:
         """Return where the items apply in each imputation of `drawn`, bool (m, row, item)."""
         cells = np.broadcast_to(self.applicable, drawn.shape)
-        if self.open_rules:
-            cells, gaps = cells.copy(), (self.answers == MISSING) & self.applicable
+        # One rule can rest on another, so each pass settles a further link of the chain.
+        for _ in self.open_rules:
+            before, cells = cells, cells.copy()
             for rule in self.open_rules:
-                skips = rule.skips(drawn, gaps, self.codings, self.spec)
-                cells[:, rule.rows, self.items.index(rule.item)] = ~skips
+                cells[:, rule.rows, self.items.index(rule.item)] = ~rule.skips(drawn, cells, self)
+            if np.array_equal(before, cells):
+                break
         return cells
 
 
@@ -90,9 +98,7 @@ def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
     """Check and encode `df`. Unless `strict`, it may lack levels that `spec` mentions."""
     columns = Columns(df, spec.missing)
     columns.notes += df.attrs.get("notes", [])
-    weight = read_weight(spec.weight, columns) if spec.weight else np.ones(len(df))
-    if not weight.any():
-        raise InputError(f"The weight {spec.weight!r} is 0 in every row. Some must be above 0.")
+    weight = read_sampling_weight(spec.weight, columns)
     if zeros := int((weight == 0).sum()):
         columns.notes.append(
             f"The weight is 0 in {counted(zeros, 'row')}. They inform the model and are imputed, "

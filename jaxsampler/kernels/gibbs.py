@@ -38,15 +38,14 @@ def update_parameters(
     factor_keys, regression_keys, level_keys, scale_keys = jax.random.split(key, (4, len(fixed)))
     remainder = jnp.where(model.active[:, None], state.latents - fixed, 0)
     if model.clusters is not None:
-        factors = jax.vmap(draw_factors, (0, 0, 0, 0, None, 0, 0, None))(
+        factors = jax.vmap(draw_factors, (0, 0, 0, 0, None, 0, (0, None)))(
             factor_keys,
             remainder,
             state.coef[:, terms:],
             state.precision,
             model.clusters,
             model.active,
-            state.factors,
-            reflection,
+            (state.factors, reflection),
         )
         state = state._replace(factors=factors)
         residuals = remainder - cluster_effects(model, state)
@@ -91,7 +90,7 @@ def update_parameters(
 
 
 @full_precision
-def step(key: Array, state: State, model: Model, tuning: None = None) -> tuple[State, Info]:
+def step(key: Array, state: State, model: Model) -> tuple[State, Info]:
     """Run one sweep of the published sampler, which needs no tuning."""
     latent_key, parameter_key = jax.random.split(key)
     fixed = fixed_means(model, state)

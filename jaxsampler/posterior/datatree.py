@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 
 from .. import __version__
-from ..compose.pointwise import pointwise_log_likelihood, thinning
 from ..data.survey import Survey
 from ..run.records import Problem, Run
 from .axes import axes
+from .pointwise import pointwise_log_likelihood, thinning
 
 
 def datasets(run: Run, survey: Survey) -> dict[str, xr.Dataset]:

@@ -32,7 +32,7 @@ def probabilities(
     gate = special.ndtr(draws["gate_mean"]) if "gate_mean" in draws else np.ones_like(coef[:, 0])
 
     parameters = jnp.asarray(coef.swapaxes(1, 2)), jnp.asarray(gate[:, :, None])
-    width = min(len(design), _ROWS_AT_ONCE)
+    width = min(max(len(design), 1), _ROWS_AT_ONCE)
     result = np.empty((len(design), coef.shape[-1]))
 
     def fill(rows: np.ndarray) -> None:

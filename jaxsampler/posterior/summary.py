@@ -1,14 +1,13 @@
 """One row for each identified quantity."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
 from ..run.records import Run
-from .axes import axes
+from .axes import labelled
 
 
 def summarise(run: Run, terms: Sequence[str], items: Sequence[str], level: float) -> pd.DataFrame:
@@ -17,7 +16,6 @@ def summarise(run: Run, terms: Sequence[str], items: Sequence[str], level: float
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     tables = []
     for name, draws in run.draws.items():
-        labels = product(*(terms if axis == "term" else items for axis in axes(name)))
         low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=(0, 1))
         columns = {
             "mean": draws.mean(axis=(0, 1), dtype=float),
@@ -26,12 +24,19 @@ def summarise(run: Run, terms: Sequence[str], items: Sequence[str], level: float
             "high": high,
             **run.diagnostics[name],
         }
-        table = pd.DataFrame(
-            {column: np.ravel(values) for column, values in columns.items()},
-            index=pd.Index([f"{name}[{', '.join(label)}]" for label in labels], name="quantity"),
-            dtype=float,
-        )
-        if "other_item" in axes(name):
-            table = table[np.triu(np.ones(draws.shape[2:], bool), 1).ravel()]
-        tables.append(table)
+        places = labelled(name, terms, items)
+        at = tuple(np.array(list(places.values()), int).reshape(-1, low.ndim).T)
+        chosen = {column: values[at] for column, values in columns.items()}
+        tables.append(pd.DataFrame(chosen, pd.Index(list(places), name="quantity"), dtype=float))
     return pd.concat(tables)
+
+
+def quantities(run: Run, terms: Sequence[str], items: Sequence[str]) -> pd.DataFrame:
+    """Return where each quantity is in the draws, with its diagnostics, the worst R-hat first."""
+    rows = {
+        label: (name, at, figures["r_hat"][at], figures["ess_bulk"][at])
+        for name, figures in run.diagnostics.items()
+        for label, at in labelled(name, terms, items).items()
+    }
+    table = pd.DataFrame(rows.values(), list(rows), ["name", "position", "r_hat", "ess_bulk"])
+    return table.sort_values("r_hat", ascending=False, kind="stable")

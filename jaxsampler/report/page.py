@@ -19,6 +19,7 @@ from ..checks.partition import WHOLE
 from ..checks.suite import Checks
 from ..common.page import embed, render
 from ..posterior.axes import axes
+from ..posterior.summary import quantities
 from . import plots
 from .tables import MIN_CELL, rates_table, tabulate
 
@@ -157,7 +158,7 @@ def _worst_first(parts: dict[str, "Fit"]) -> list[tuple[str, "Fit"]]:
 
 def _run(fit: "Fit") -> dict[str, Any]:
     """The correlations, traces and settings of one run."""
-    table = plots.quantities(fit).dropna(subset="r_hat")
+    table = quantities(fit.run, fit.terms, fit.items).dropna(subset="r_hat")
     table = table.loc[list(map(_describes_many(fit), table["name"], table["position"]))]
     by_ess = table["ess_bulk"].nsmallest(_TRACES // 2).index
     worst = list(dict.fromkeys([*table.index[: _TRACES // 2], *by_ess, *table.index]))[:_TRACES]

@@ -14,9 +14,10 @@ from matplotlib.ticker import MaxNLocator
 from ..checks.partition import WHOLE
 from ..checks.scan import PARTS
 from ..checks.suite import Checks
+from ..common.axes import open_axes
 from ..common.errors import InputError
-from ..data.wording import listing
-from ..posterior.axes import axes
+from ..common.wording import listing
+from ..posterior.summary import quantities
 
 if TYPE_CHECKING:
     from ..result import Fit
@@ -30,7 +31,7 @@ _MOST_ANNOTATED = 8
 
 def rates(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = None) -> Axes:
     """Pooled rates with their 95% intervals, beside the recorded rates."""
-    table, ax = _part(_checks(source).rates, subgroup), _axes(ax)
+    table, ax = _part(_checks(source).rates, subgroup), open_axes(ax)
     y = _name_rows(ax, map(plain, table.index))
     ax.hlines(y, table["low"], table["high"], color=_BLUE, linewidth=2)
     ax.plot(table["estimate"], y, "o", color=_BLUE, label="imputed, with 95% interval")
@@ -40,7 +41,7 @@ def rates(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = None)
 
 def comparison(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = None) -> Axes:
     """Bars of the trusted rows' rates, and of the suspect rows' as recorded and as imputed."""
-    table, ax = _part(_checks(source).comparison, subgroup), _axes(ax)
+    table, ax = _part(_checks(source).comparison, subgroup), open_axes(ax)
     y = _name_rows(ax, map(plain, table.index))
     for offset, column, label, colour in (
         (-0.27, "trusted", "trusted", _GREY),
@@ -70,7 +71,7 @@ def weights(
     if checks.has_arms:
         arms = {"trusted": ~checks.arms.suspect, "suspect": checks.arms.suspect}
 
-    ax, labels = _axes(ax), []
+    ax, labels = open_axes(ax), []
     for arm, in_arm in arms.items():
         for answer, word in enumerate(("no", "yes")):
             values = outcomes.design.weight[rows & in_arm & (outcomes.recorded[:, j] == answer)]
@@ -88,7 +89,7 @@ def weights(
 
 def discrepancies(source: "Fit | Checks", count: int = 10, ax: Axes | None = None) -> Axes:
     """The scan's `count` most significant gaps, each split into its three parts."""
-    table, ax = _checks(source).scan.head(count), _axes(ax)
+    table, ax = _checks(source).scan.head(count), open_axes(ax)
     y = _name_rows(ax, [f"{plain(subgroup)}: {plain(item)}" for subgroup, item in table.index])
     left, right = np.zeros(len(table)), np.zeros(len(table))
     for part, colour in zip(PARTS, (_GREY, _ORANGE, _BLUE), strict=True):
@@ -109,7 +110,7 @@ def counts(source: "Fit | Checks", group: str | None = None, ax: Axes | None = N
     if table.empty:
         raise InputError("Counts are checked only with 3 items or more, and enough rows.")
     group = table.index[0][0] if group is None else group
-    table, ax = _part(table, group), _axes(ax)
+    table, ax = _part(table, group), open_axes(ax)
     x, expected = table.index.astype(int), table["expected"]
     low, high = table["low"] - expected, table["high"] - expected
     ax.bar(x, high - low, 0.6, low, color=_GREY, alpha=0.5, label="simulated, 95%")
@@ -125,7 +126,7 @@ def counts(source: "Fit | Checks", group: str | None = None, ax: Axes | None = N
 def correlations(fit: "Fit", name: str = "corr", ax: Axes | None = None) -> Axes:
     """The posterior mean of the latent correlations: `corr`, `report_corr` or `gate_corr`."""
     _position(name, [key for key in fit.draws if key.endswith("corr")], "correlation matrix")
-    mean, ax = fit.draws[name].mean(axis=(0, 1), dtype=float), _axes(ax)
+    mean, ax = fit.draws[name].mean(axis=(0, 1), dtype=float), open_axes(ax)
     image = ax.imshow(mean, cmap="RdBu_r", vmin=-1, vmax=1)
     ticks = _name_rows(ax, map(plain, fit.items))
     ax.set_xticks(ticks, map(plain, fit.items), rotation=45, ha="right", rotation_mode="anchor")
@@ -139,10 +140,10 @@ def correlations(fit: "Fit", name: str = "corr", ax: Axes | None = None) -> Axes
 
 def trace(fit: "Fit", quantity: str | None = None, ax: Axes | None = None) -> Axes:
     """Each chain's draws of a row of `fit.summary()`. The default has the worst R-hat."""
-    table = quantities(fit)
+    table = quantities(fit.run, fit.terms, fit.items)
     quantity = table.index[0] if quantity is None else quantity
     row = table.iloc[_position(quantity, list(table.index), "quantity")]
-    draws, ax = fit.draws[row["name"]], _axes(ax)
+    draws, ax = fit.draws[row["name"]], open_axes(ax)
     # More chains than this only hide one another.
     values = draws[(slice(20), slice(None), *row["position"])]
     ax.plot(np.arange(1, values.shape[1] + 1), values.T, linewidth=0.5, alpha=0.7)
@@ -152,30 +153,8 @@ def trace(fit: "Fit", quantity: str | None = None, ax: Axes | None = None) -> Ax
     return ax
 
 
-def quantities(fit: "Fit") -> pd.DataFrame:
-    """Where each quantity is in `fit.draws`, with its diagnostics, the worst R-hat first."""
-    rows = {}
-    for name, figures in fit.run.diagnostics.items():
-        labels = [fit.terms if axis == "term" else fit.items for axis in axes(name)]
-        for at in np.ndindex(figures["r_hat"].shape):
-            if "other_item" not in axes(name) or at[0] < at[1]:
-                label = ", ".join(names[k] for names, k in zip(labels, at, strict=True))
-                rows[f"{name}[{label}]"] = name, at, figures["r_hat"][at], figures["ess_bulk"][at]
-    table = pd.DataFrame(rows.values(), list(rows), ["name", "position", "r_hat", "ess_bulk"])
-    return table.sort_values("r_hat", ascending=False, kind="stable")
-
-
 def _checks(source: "Fit | Checks") -> Checks:
     return source if isinstance(source, Checks) else Checks(source)
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot  # Importing it picks a backend, so only on demand.
-
-        ax = pyplot.subplots(layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
 
 
 def _position(name: str, choices: list[str], kind: str) -> int:

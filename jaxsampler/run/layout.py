@@ -57,7 +57,7 @@ class Layout:
         return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, spare)], constant_values=fill)
 
     def pad_model(self, model: Any) -> Model:
-        """Add rows that no block is active in, so that the devices share the rows evenly."""
+        """Add rows that no block is active in, up to the length that `pad_rows` gives."""
         clusters = model.clusters
         return model._replace(
             answers=self.pad_rows(model.answers, MISSING),

@@ -28,7 +28,7 @@ _MANY_CHAINS = 100
 
 
 def complete(problem: Problem, settings: Settings) -> Settings:
-    """Return valid settings in which only `num_samples` and `num_superchains` may be None."""
+    """Return valid settings with the prior, the warm-up and the dtype filled in."""
     for name, smallest in _SMALLEST.items():
         value = getattr(settings, name)
         if value is None and getattr(Settings, name) is None:

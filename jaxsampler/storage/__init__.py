@@ -1,1 +1,1 @@
-"""Saved fits: one file of arrays and JSON, with no pickle."""
+"""Files: saved fits, and the formats of other programs."""

@@ -58,6 +58,8 @@ def write_archive(path: Path, archive: Archive) -> None:
 
 
 def read_archive(path: Path) -> Archive:
+    if path.is_dir():
+        raise InputError(f"{str(path)!r} is a folder. Name the saved fit in it, such as fit.npz.")
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Check the name and the folder.")
     try:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from jaxsampler import InputError
-from jaxsampler.common.tables import is_missing, to_numbers
+from jaxsampler.common.cells import is_missing, to_numbers
 
 
 @pytest.mark.parametrize(

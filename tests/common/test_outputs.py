@@ -29,3 +29,9 @@ def test_formulas_stay_text(tmp_path):
     write_sheet(df, tmp_path / "s.csv")
     lines = (tmp_path / "s.csv").read_text().splitlines()
     assert lines == ["site,'@x,t", "'=1+1,-1.5,-3", "b,2.0,'-1+A1"]
+
+
+@pytest.mark.parametrize(("name", "message"), [("absent/x.csv", "no folder"), ("", "is a folder")])
+def test_a_path_that_cannot_be_a_file_is_named(tmp_path, name, message):
+    with pytest.raises(InputError, match=message), replacing(tmp_path / name):
+        pass

@@ -110,3 +110,14 @@ def test_a_follow_up_question(read):
         read(df, items=["y", "ever"], not_applicable={"y": "ever == 'yes'"})
     with pytest.raises(InputError, match="no row has 0"):
         read(df, items=["y", "ever"], not_applicable={"y": "ever == 0"})
+    with pytest.raises(InputError, match="among its codes"):
+        read(df, items=["y", "ever"], not_applicable={"y": [97, "ever == 'no'"]})
+
+
+def test_skip_rules_say_what_they_cannot_settle(read):
+    df = pd.DataFrame({"ever": [0, 1, 1, None], "y": [None, 1, 0, 1], "old": [1, 0, 1, 0]})
+    with pytest.raises(InputError, match="true in no row"):
+        read(df, items=["y", "ever"], not_applicable={"y": "ever == 2"})
+    notes = read(df, items=["y", "ever"], not_applicable={"y": "ever == 0"}, suspect="old").notes
+    assert any("answered in 1 row" in note for note in notes)
+    assert any("those who were asked" in note for note in notes)

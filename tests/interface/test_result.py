@@ -63,6 +63,25 @@ def test_a_follow_up_is_skipped_wherever_its_parent_is_imputed_no(fit, by, tmp_p
     np.testing.assert_array_equal(long["s2"].notna(), asked[:3].ravel())
 
 
+def test_a_chain_of_follow_ups_is_skipped_from_its_first_no(fit):
+    df = js.simulate(rows=300, items=3, model="probit").data
+    df[["s1", "s2", "s3"]] = np.random.default_rng(0).integers(0, 2, (300, 3))
+    df["gap"] = df.index % 5 == 0
+    df["s1"] = df["s1"].mask(df["gap"])
+    df["s2"] = df["s2"].where(df["s1"] == 1)
+    df["s3"] = df["s3"].where(df["s2"] == 1)
+    result = fit(df, ["s3", "s2", "s1"], not_applicable={"s3": "s2 == 0", "s2": "s1 == 0"})
+    for frame in result.imputations(20):
+        assert frame["s2"].notna().equals(frame["s1"] == 1)
+        assert frame["s3"].notna().equals(frame["s2"] == 1)
+    only_imputed = result.rates(by="gap").loc[True, "s2"]
+    assert only_imputed["df"] > 2 and 0.01 < only_imputed["low"] < only_imputed["high"] < 0.99
+
+
+def test_no_rows_give_no_predictions(plain):
+    assert plain.predict(plain.data.iloc[:0]).shape == (0, 2)
+
+
 def test_later_changes_to_the_input_leave_the_fit_alone(fit, df):
     result = fit(df)
     df.loc[:, "x1"] = 0.0

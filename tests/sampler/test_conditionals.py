@@ -119,7 +119,7 @@ def test_factors():
 
     def again(key, current):
         given = jax.tree.map(jnp.asarray, (LATENTS, COEF[:2], PRECISION, clusters, active))
-        return conditionals.draw_factors(key, *given, current, 0.8)
+        return conditionals.draw_factors(key, *given, (current, 0.8))
 
     reflected = jax.jit(jax.vmap(again))(jax.random.split(jax.random.key(4), DRAWS), draws)
     centre, covariance = dense(active)

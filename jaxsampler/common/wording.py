@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..common.cells import describe_row
+from .cells import describe_row
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ..common.cells import is_missing
 from ..common.notices import warn
-from ..common.tables import is_missing
 
 _NAME_LENGTH = 32
 _RESERVED = {

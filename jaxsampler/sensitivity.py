@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..analysis.outcomes import Composites
-from ..analysis.rates import pooled_rates
-from ..common.errors import InputError
-from ..fitting import fit as refit
-from ..prior import BlockPrior, resolve
+from .analysis.outcomes import Composites
+from .analysis.rates import pooled_rates
+from .common.errors import InputError
+from .fitting import fit as refit
+from .prior import BlockPrior, resolve
 
 if TYPE_CHECKING:
-    from ..result import Fit
+    from .result import Fit
 
 FITTED = "as fitted"
 

@@ -12,12 +12,12 @@ from jax import Array, lax
 from ..blocks import full_precision
 from ..common.cores import in_batches
 from ..common.errors import InputError
+from ..compose.ghk import row_log_prob, sobol_points
 from ..distributions.signs import MISSING, YES
 from ..models import block_names
 from ..run.layout import host_memory
 from ..run.programs import OPTIONS
 from ..run.records import Problem, Run
-from .ghk import row_log_prob, sobol_points
 
 _VALUES_AT_ONCE = {"cpu": 2**17}
 _VALUES_ON_ACCELERATOR = 2**25
