@@ -18,6 +18,9 @@ from .spec import Code
 _WHOLE_NUMBER = re.compile(r"\A([+-]?\d+)[.,]00?\Z")
 # Wider than what can be read, so that "$1,200" or "12%" is refused and not made into a level.
 _MEANT_AS_NUMBER = re.compile(r"[\s+\-−(<>$€£]*[.,]?\d[\d.,'’\s]*(?:[eE][+-]?\d+)?[\s)%$€£]*")
+# "1.5-" or "70 kg". A few such levels can be labels, as "5th grade" is; many are measurements.
+_NUMBER_WITH_SUFFIX = re.compile(r"\s*[+\-−]?[.,]?\d[\d.,]*\D*")
+_MOST_NUMBERED_LEVELS = 20
 
 
 def key(value: object) -> str:
@@ -45,10 +48,15 @@ Variable = np.ndarray | Category
 
 
 class Columns:
-    """The columns of a frame, each read once. `notes` gathers what was done to them."""
+    """The columns of a frame, each read once. `notes` gathers what was done to them.
 
-    def __init__(self, df: pd.DataFrame, missing: Mapping[str, Sequence[Code]]) -> None:
-        self.df = df
+    With `strict`, as for a new fit, a column of measurements with suffixes is refused too.
+    """
+
+    def __init__(
+        self, df: pd.DataFrame, missing: Mapping[str, Sequence[Code]], strict: bool = False
+    ) -> None:
+        self.df, self._strict = df, strict
         self.notes: list[str] = []
         self._missing = missing
         self._variables: dict[str, Variable] = {}
@@ -99,6 +107,11 @@ class Columns:
                     f"In {name!r}, {counted(len(merged), 'level')} had several spellings, which "
                     f"were read as one, such as {listing(merged[0])}."
                 )
+            if alike := _differ_by_a_stop(self._categories[name].levels):
+                self.notes.append(
+                    f"In {name!r}, the levels {listing(alike)} differ only by a full stop, and are "
+                    "kept apart. If they are the same, correct the spelling."
+                )
         return self._categories[name]
 
     def as_read(self, name: str) -> Variable:
@@ -109,7 +122,7 @@ class Columns:
         try:
             numbers = to_numbers(series).to_numpy()
         except InputError as error:
-            if not _mostly_numbers(series):
+            if not (_mostly_numbers(series) or (self._strict and _measurements(series))):
                 return self.category(name)
             raise InputError(
                 f"{error} To declare a code for missing, pass missing={{{name!r}: CODE}} "
@@ -152,3 +165,14 @@ def _mostly_numbers(series: pd.Series) -> bool:
     counts = series[~is_missing(series).to_numpy()].value_counts()
     numeric = np.array([bool(_MEANT_AS_NUMBER.fullmatch(str(cell))) for cell in counts.index], bool)
     return bool(2 * numeric.sum() > len(counts) or 2 * counts[numeric].sum() >= counts.sum())
+
+
+def _measurements(series: pd.Series) -> bool:
+    cells = series.dropna().unique()
+    numbered = sum(bool(_NUMBER_WITH_SUFFIX.fullmatch(str(cell))) for cell in cells)
+    return numbered > max(_MOST_NUMBERED_LEVELS, len(cells) / 2)
+
+
+def _differ_by_a_stop(levels: list[object]) -> list[object]:
+    spelt = {key(level): level for level in levels if isinstance(level, str)}
+    return next(([spelt[k[:-1]], spelt[k]] for k in spelt if k[-1:] == "." and k[:-1] in spelt), [])

@@ -96,7 +96,7 @@ class Group:
 
 def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
     """Check and encode `df`. Unless `strict`, it may lack levels that `spec` mentions."""
-    columns = Columns(df, spec.missing)
+    columns = Columns(df, spec.missing, strict)
     columns.notes += df.attrs.get("notes", [])
     weight = read_sampling_weight(spec.weight, columns)
     if zeros := int((weight == 0).sum()):

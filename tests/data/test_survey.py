@@ -134,3 +134,17 @@ def test_nhanes_keeps_every_row_and_finds_the_unasked_ages(read, shared):
 def test_bad_arguments(read, df, options, message):
     with pytest.raises(InputError, match=message):
         read(df, **options)
+
+
+@pytest.mark.parametrize("suffix", ["-", " kg"])
+def test_measurements_with_a_suffix_do_not_become_categories(read, suffix):
+    df = pd.DataFrame({"y": [0, 1] * 30, "x": [f"{k / 4}{suffix}" for k in range(60)]})
+    with pytest.raises(InputError, match="is not a number"):
+        read(df, "x")
+    assert len(read(df, "C(x)").terms) == 60
+    assert len(read(df.assign(x=["1st grade", "2nd grade", "3rd grade"] * 20), "x").terms) == 3
+
+
+def test_levels_that_differ_by_a_full_stop_are_named(read):
+    df = pd.DataFrame({"y": [0, 1] * 3, "x": ["North", "North.", "South"] * 2})
+    assert any("'North', 'North.'" in note for note in read(df, "x").notes)
