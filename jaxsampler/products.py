@@ -1,4 +1,4 @@
-"""The matrix-vector products of the item loops, each in the form that its platform runs fastest.
+"""The passes over rows in the item loops, each in the form that its platform runs fastest.
 
 A CPU wants plain products, one block at a time: its thin matrix products are ten times slower.
 A GPU wants few launches: one product for all blocks, and sums that fuse with their neighbours.
@@ -85,6 +85,11 @@ def correlate_own(values: Rows, matrices: Sequence[Array]) -> Float[Array, "bloc
             values, matrices, cpu=lambda v, m: list(map(jnp.matmul, m, v)), default=one_launch
         )
     )
+
+
+def own_pass(values: Array) -> Array:
+    """End a fused loop here on a CPU, which cannot overlap rows across a very long formula."""
+    return lax.platform_dependent(values, cpu=lax.optimization_barrier, default=lambda x: x)
 
 
 def replace_row(matrix: Array, row: Array, index: Array) -> Array:

@@ -3,8 +3,11 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
 
 import numpy as np
+import threadpoolctl
 
 
 def count_cores() -> int:
@@ -12,6 +15,21 @@ def count_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> threadpoolctl.ThreadpoolController:
+    import scipy.linalg  # noqa: F401  JAX calls SciPy's BLAS, which is found only once loaded.
+
+    return threadpoolctl.ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """Return a context in which BLAS has no threads of its own.
+
+    OpenBLAS splits even a tiny triangular solve, and its idle threads then spin on our cores.
+    """
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def in_batches(work: Callable[[np.ndarray], None], length: int, width: int) -> None:

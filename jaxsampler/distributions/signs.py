@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from ..products import Rows
+from ..products import Rows, own_pass
 from .tails import DENSITY_AT_ZERO, scaled_tail, tail_quantile
 
 YES, NO, MISSING = 1, 0, -1
@@ -101,7 +101,7 @@ def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> 
     tiny = jnp.finfo(uniform.dtype).tiny
     unexplained = answers == NO
     latents = []
-    for k, (u, x) in enumerate(zip(uniform, eta, strict=True)):
+    for k, (u, x) in enumerate(zip(map(own_pass, uniform), eta, strict=True)):
         chance = jnp.where(unexplained, *chances[k])
         negative = u < chance
         unexplained = unexplained & ~negative
@@ -113,7 +113,7 @@ def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> 
         beyond = share * jnp.where(centre < 0, sides.tail[k], 1 - small)
         outer = (centre < 0) | (beyond < 0.5)
         tail = jnp.where(outer, beyond, jnp.maximum(1 - share + share * small, tiny))
-        size = tail_quantile(jnp.log(tail) - 0.5 * jnp.minimum(centre, 0) ** 2)
+        size = tail_quantile(own_pass(jnp.log(tail) - 0.5 * jnp.minimum(centre, 0) ** 2))
         # Rounding must never change a sign, even after the latent is rescaled.
         distance = jnp.maximum(centre + jnp.where(outer, size, -size), 1e-12)
         latents.append(jnp.where(negative, -distance, distance))

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 import jax
 import numpy as np
 
+from ..common.cores import one_blas_thread
 from ..common.errors import InputError
 from ..kernels.tuning import windows
 from ..models import block_names, build_model
@@ -104,7 +105,7 @@ class _Job:
     def run(self) -> Run:
         settings = self.settings
         saved = self.checkpoint.read() if self.checkpoint else None
-        with self.bar:
+        with self.bar, one_blas_thread():
             tuned = settings.kernel == "collapsed"
             self.engine = Engine(self.model, self.layout, settings.num_chains, settings.seed, tuned)
             self.at = self._begin() if saved is None else restore(saved, self.engine)
