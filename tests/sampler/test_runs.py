@@ -7,13 +7,16 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_array_equal
 
 import jaxsampler as js
+from jaxsampler.kernels import collapsed
 from jaxsampler.run import driver, engine, imputations, layout
 from jaxsampler.run.records import Monitor, Settings
 
 from .job import make_problem
+from .montecarlo import has_mean
 
 PROBLEM, QUIET = make_problem(), Monitor(progress=False)
 SHORT = Settings(num_chains=4, num_samples=100)
@@ -96,6 +99,44 @@ def test_ctrl_c_keeps_the_draws_and_resumes_to_the_same_ones(iteration, monkeypa
         assert_array_equal(part.draws["coef"], whole.draws["coef"][:, :count])
     monkeypatch.setattr(engine.Engine, "start", None)
     assert_same(driver.sample(PROBLEM, settings, monitor), whole)
+
+
+def test_blas_has_one_thread_during_a_run_and_its_own_again_after(monkeypatch):
+    def threads():
+        pools = threadpoolctl.threadpool_info()
+        return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
+
+    during, advance = set(), engine.Engine.advance
+    monkeypatch.setattr(
+        engine.Engine, "advance", lambda *given: during.update(threads()) or advance(*given)
+    )
+    driver.sample(PROBLEM, SHORT, QUIET)
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        during.clear()
+        driver.sample(PROBLEM, SHORT, QUIET)
+        if not threads():
+            pytest.skip("This BLAS has no threads to control.")
+        assert during == {1} and threads() == {2}
+
+
+def test_a_chains_imputations_do_not_resemble_each_other(monkeypatch):
+    """Two reflections undo each other, so a missing answer changes mainly by its fresh draws."""
+    answers = np.full((2200, 6), -1)
+    answers[200:] = np.random.default_rng(0).permuted(np.tile([[0], [1]], (1000, 6)), axis=0)
+    model = jax.tree.map(jax.numpy.asarray, js.build_model(answers))
+    state, tuning = jax.jit(js.kernels.warm_up, static_argnums=2)(jax.random.key(0), model, 30)
+
+    def agreement():
+        def sweep(state, key):
+            state, _ = collapsed.step(key, state, model, tuning)
+            return state, state.latents[0, 0, :200] > 0
+
+        yes = jax.lax.scan(sweep, state, jax.random.split(jax.random.key(1), 3200))[1][::32]
+        return np.mean(yes[1:] == yes[:-1], axis=1)
+
+    assert has_mean(agreement(), 0.5)
+    monkeypatch.setattr(collapsed, "_REFLECTION", 0.99)
+    assert not has_mean(agreement(), 0.5)
 
 
 def test_resuming_another_job_is_refused(tmp_path):
