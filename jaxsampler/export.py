@@ -41,11 +41,12 @@ def long_table(fit: "Fit", m: int | None = None, style: str = "mice") -> pd.Data
     rows, numbers = len(fit.data), np.arange(first, len(frames) + 1)
     table = pd.concat([frames[0], *frames][first:], ignore_index=True)
     table.attrs = {}
-    empty = ~fit.applicable(m).reshape(-1, len(fit.items))
+    completed, applies = fit.settle(m)
+    empty = ~applies.reshape(-1, len(fit.items))
     if not first:
         empty = np.vstack([~fit.survey.applicable | imputed_cells(fit), empty])
 
-    truth = fit.completed(m)[np.maximum(numbers - 1, 0)]
+    truth = completed[np.maximum(numbers - 1, 0)]
     recorded: dict[Hashable, pd.Series] = {}
     for j, item in enumerate(fit.items):
         label = find_column(fit.data, item)

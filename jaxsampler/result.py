@@ -134,13 +134,18 @@ class Fit:
 
     def completed(self, m: int | None = None) -> np.ndarray:
         """Return the true answers in `m` imputations (default: all) as bool (m, row, item)."""
-        drawn = self._drawn(m)
-        drawn &= self.survey.applies(drawn)
-        return drawn
+        return self.settle(m)[0]
 
     def applicable(self, m: int | None = None) -> np.ndarray:
         """Return where each item applies in those imputations, as bool (m, row, item)."""
-        return self.survey.applies(self._drawn(m))
+        return self.settle(m)[1]
+
+    def settle(self, m: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return both `completed(m)` and `applicable(m)`, evaluating the skip rules once."""
+        drawn = self._drawn(m)
+        applies = self.survey.applies(drawn)
+        drawn &= applies
+        return drawn, applies
 
     def _drawn(self, m: int | None) -> np.ndarray:
         kept = self.num_imputations
@@ -163,8 +168,8 @@ class Fit:
 
     def iter_imputations(self, m: int | None = None) -> Iterator[pd.DataFrame]:
         """As `imputations`, but one at a time, so that memory holds only one."""
-        survey, drawn = self.survey, self._drawn(m)
-        for answers, applies in zip(drawn, survey.applies(drawn), strict=True):
+        survey = self.survey
+        for answers, applies in zip(*self.settle(m), strict=True):
             frame = self.data.copy()
             for j, item in enumerate(self.items):
                 label = find_column(frame, item)

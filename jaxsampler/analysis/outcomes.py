@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,8 +72,7 @@ class Outcomes:
         self.applicable = self.expand(self._settled)
         self.answered = self.expand(survey.answers >= 0)
         self.recorded = self.expand(survey.answers == 1)
-        self._completed = fit.completed(m)
-        self._applies = fit.applicable(m) if survey.open_rules else ()
+        self._completed, self._applies = fit.settle(m)
         self.m = len(self._completed)
 
     def expand(self, items: np.ndarray) -> np.ndarray:
@@ -88,11 +86,9 @@ class Outcomes:
 
     def with_open_cells(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each imputation's answers and where they apply, with the open cells that it counts."""
-        for completed, applies in zip_longest(self._completed, self._applies):
-            yield (
-                self.expand(completed),
-                self.applicable if applies is None else self.expand(applies),
-            )
+        fixed = [self.applicable] * self.m
+        cells = map(self.expand, self._applies) if self.survey.open_rules else fixed
+        return zip(map(self.expand, self._completed), cells, strict=True)
 
     @cached_property
     def average(self) -> np.ndarray:

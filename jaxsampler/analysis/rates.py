@@ -46,7 +46,7 @@ def rate_table(
     means = DomainMeans(outcomes.design, codes, outcomes.applicable)
     parts = []
     for completed, counted in outcomes.with_open_cells():
-        own = means if counted is outcomes.applicable else means.counting(counted)
+        own = means.counting(counted) if outcomes.survey.open_rules else means
         parts.append((*own.mean_and_variance(completed), own.n, own.df, own.kish))
     estimates, variances, sizes, dfs, kish = map(np.stack, zip(*parts, strict=True))
     df_complete = np.maximum(dfs.mean(axis=0), 1)

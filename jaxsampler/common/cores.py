@@ -33,13 +33,12 @@ def one_blas_thread() -> Any:
 
 
 def in_batches(work: Callable[[np.ndarray], None], length: int, width: int) -> None:
-    """Call `work` on every core with `width` positions at a time, until `length` are done.
+    """Call `work` on every core with up to `width` positions at a time, until `length` are done.
 
     The last batch repeats a position to keep its shape, so that nothing is compiled twice.
     """
-    batches = [
-        np.minimum(first + np.arange(width), length - 1) for first in range(0, length, width)
-    ]
+    offsets = np.arange(min(width, length))
+    batches = [np.minimum(first + offsets, length - 1) for first in range(0, length, width)]
     for first in batches[:1]:  # Alone, so that one thread compiles.
         work(first)
     with ThreadPoolExecutor(count_cores()) as pool:

@@ -22,6 +22,8 @@ class OpenRule:
     """A rule that missing answers to other items leave undecided in some rows."""
 
     item: str
+    parents: list[str]
+    """The other items that the rule reads."""
     rule: Expression
     rows: np.ndarray
     inputs: pd.DataFrame
@@ -31,7 +33,7 @@ class OpenRule:
         """Return bool (imputation, open row), from `drawn` answers and where each `applies`."""
         rows, items = np.tile(self.rows, len(drawn)), survey.items
         frame = pd.concat([self.inputs] * len(drawn), ignore_index=True)
-        parents = [j for j, item in enumerate(items) if item in frame and item != self.item]
+        parents = [items.index(parent) for parent in self.parents]
         unasked = np.zeros(len(frame), bool)
         for j in parents:
             values, asked = drawn[:, self.rows, j].ravel(), applies[:, self.rows, j].ravel()
@@ -99,4 +101,4 @@ def apply_rule(
         name: x[undecided] if isinstance(x, np.ndarray) else columns.raw(name).array[undecided]
         for name, x in read.items()
     }
-    return OpenRule(item, rule, undecided, pd.DataFrame(inputs))
+    return OpenRule(item, parents, rule, undecided, pd.DataFrame(inputs))

@@ -55,7 +55,7 @@ def pointwise_log_likelihood(
     data = np.arange(rows), problem.design, problem.answers, _rarest_first(problem.answers), active
 
     at_once = _VALUES_AT_ONCE.get(jax.default_backend(), _VALUES_ON_ACCELERATOR)
-    width = min(max(at_once // (points.size + len(blocks) * items**2), 1), rows)
+    width = max(at_once // (points.size + len(blocks) * items**2), 1)
     result = np.empty((len(coef), rows), dtype)
 
     def fill(used: np.ndarray) -> None:

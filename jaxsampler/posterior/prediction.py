@@ -32,13 +32,12 @@ def probabilities(
     gate = special.ndtr(draws["gate_mean"]) if "gate_mean" in draws else np.ones_like(coef[:, 0])
 
     parameters = jnp.asarray(coef.swapaxes(1, 2)), jnp.asarray(gate[:, :, None])
-    width = min(max(len(design), 1), _ROWS_AT_ONCE)
     result = np.empty((len(design), coef.shape[-1]))
 
     def fill(rows: np.ndarray) -> None:
         result[rows] = np.asarray(_total(design[rows].T, *parameters)).T
 
-    in_batches(fill, len(design), width)
+    in_batches(fill, len(design), _ROWS_AT_ONCE)
     return np.minimum(result / count, 1)
 
 
