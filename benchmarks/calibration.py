@@ -18,7 +18,7 @@ from populations import SCENARIOS, SIZES, composites, draw_survey
 from scipy import stats
 
 import jaxsampler as js
-from jaxsampler.analysis.rates import rate_interval
+from jaxsampler.results.analysis.rates import rate_interval
 
 DESIGN = {"weight": "weight", "cluster": "psu"}
 

@@ -16,9 +16,9 @@ import numpy as np
 from scipy import stats
 
 import jaxsampler as js
-from jaxsampler.blocks import MAX_INFLATION, MAX_SLOPE_SCALE, State
 from jaxsampler.kernels import tuning
 from jaxsampler.kernels.algorithm import step
+from jaxsampler.model.arrays import MAX_INFLATION, MAX_SLOPE_SCALE, State
 
 MODELS = ("probit", "underreport", "cr-probit")
 KERNELS = ("gibbs", "collapsed")

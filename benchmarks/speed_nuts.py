@@ -19,8 +19,8 @@ import pandas as pd
 from numpyro.infer import NUTS, init_to_value
 from scipy import special, stats
 
-from jaxsampler.distributions.tails import DENSITY_AT_ZERO, scaled_tail, tail_quantile
-from jaxsampler.prior import Prior, resolve
+from jaxsampler.model.prior import Prior, resolve
+from jaxsampler.numerics.tails import DENSITY_AT_ZERO, scaled_tail, tail_quantile
 
 NUM_WARMUP = 100
 

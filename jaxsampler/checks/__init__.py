@@ -7,6 +7,6 @@ _EXPORTS = {
     "Checks": ".suite:Checks",
     "scan_subgroups": ".scan:scan_subgroups",
     "predictive_check": ".predictive:predictive_check",
-    "prior_sensitivity": "..sensitivity:prior_sensitivity",
+    "prior_sensitivity": "..fits.sensitivity:prior_sensitivity",
 }
 __all__, __getattr__, __dir__ = exporter(__name__, _EXPORTS)

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ..analysis.design import Design, indicator
-from ..analysis.domains import DomainMeans, ratio
-from ..analysis.newton import Logistic
-from ..analysis.outcomes import Outcomes
 from ..common.errors import InputError
+from ..results.analysis.design import Design, indicator
+from ..results.analysis.domains import DomainMeans, ratio
+from ..results.analysis.newton import Logistic
+from ..results.analysis.outcomes import Outcomes
 from .partition import Partition
 
 # A standard normal prior on each standardised slope keeps separated fits finite. The intercept

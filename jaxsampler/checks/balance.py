@@ -5,13 +5,13 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from ..analysis.domains import ratio
-from ..analysis.outcomes import Outcomes
-from ..analysis.pooling import rubin
-from ..analysis.rates import outcome_table
-from ..analysis.regression import Regression
 from ..common.errors import InputError
 from ..data.survey import Survey
+from ..results.analysis.domains import ratio
+from ..results.analysis.outcomes import Outcomes
+from ..results.analysis.pooling import rubin
+from ..results.analysis.rates import outcome_table
+from ..results.analysis.regression import Regression
 from .arms import Arms, effective_size
 from .partition import Partition
 

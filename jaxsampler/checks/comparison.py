@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..analysis.design import indicator
-from ..analysis.domains import ratio
-from ..analysis.rates import outcome_table
+from ..results.analysis.design import indicator
+from ..results.analysis.domains import ratio
+from ..results.analysis.rates import outcome_table
 from .arms import Arms
 from .partition import Partition
 

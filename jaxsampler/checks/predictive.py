@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..analysis.outcomes import Composites, membership, with_any_item
-from ..analysis.pooling import p_value
 from ..common.errors import InputError
 from ..common.wording import listing
+from ..results.analysis.outcomes import Composites, membership, with_any_item
+from ..results.analysis.pooling import p_value
 from .arms import has_arms
 from .multiplicity import flag
 from .partition import WHOLE
 from .replication import replicates
 
 if TYPE_CHECKING:
-    from ..result import Fit
+    from ..fits.result import Fit
 
 JOINT = ("any", "count")
 _FEWEST_REPLICATES = 20

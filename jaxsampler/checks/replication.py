@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from ..result import Fit
+    from ..fits.result import Fit
 
 
 def replicates(fit: "Fit", count: int, seed: int) -> Iterator[np.ndarray]:

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..analysis.design import Design
-from ..analysis.domains import By, column_names, ratio
-from ..analysis.outcomes import Composites, Outcomes, with_any_item
-from ..analysis.pooling import p_value
-from ..analysis.rates import outcome_table
 from ..common.errors import InputError
 from ..common.wording import listing
+from ..results.analysis.design import Design
+from ..results.analysis.domains import By, column_names, ratio
+from ..results.analysis.outcomes import Composites, Outcomes, with_any_item
+from ..results.analysis.pooling import p_value
+from ..results.analysis.rates import outcome_table
 from .arms import Arms
 from .multiplicity import flag
 from .partition import Partition, split, whole
 
 if TYPE_CHECKING:
-    from ..result import Fit
+    from ..fits.result import Fit
 
 AVERAGE_ITEM = "the average item"
 MIN_ROWS = 20

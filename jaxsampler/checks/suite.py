@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..analysis.design import indicator
-from ..analysis.domains import By, column_names
-from ..analysis.outcomes import Composites, Outcomes, with_any_item
-from ..analysis.rates import rate_table
 from ..common.wording import counted
+from ..results.analysis.design import indicator
+from ..results.analysis.domains import By, column_names
+from ..results.analysis.outcomes import Composites, Outcomes, with_any_item
+from ..results.analysis.rates import rate_table
 from .arms import Arms, has_arms
 from .balance import (
     covariate_balance,
@@ -28,7 +28,7 @@ from .predictive import predictive_check
 from .scan import MIN_ROWS, scan
 
 if TYPE_CHECKING:
-    from ..result import Fit
+    from ..fits.result import Fit
 
 
 def check(fit: "Fit", by: By = None, composites: Composites = None) -> "Checks":

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from .. import fitting
 from ..common.errors import InputError
 from ..common.notices import warn
 from ..common.outputs import claim_folder, write_sheet
 from ..common.tables import read_table
-from ..result import Fit
+from ..data.simulation import simulate
+from ..fits import fitting
+from ..fits.result import Fit
 from ..run.records import Settings
-from ..simulation import simulate
 from . import arguments
 from .cache import keep_compiled_programs
 from .terminal import notes_as_lines, plain, show_rates

@@ -10,8 +10,8 @@ from jax.typing import ArrayLike
 from numpyro.distributions import Distribution, constraints
 
 from ..common.errors import InputError
-from ..distributions.normal import FAR, log_mass, truncated_normal
-from ..distributions.tails import DENSITY_AT_ZERO
+from ..numerics.normal import FAR, log_mass, truncated_normal
+from ..numerics.tails import DENSITY_AT_ZERO
 from .ghk import probit_log_prob
 
 

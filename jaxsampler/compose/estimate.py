@@ -13,12 +13,12 @@ import pandas as pd
 from jax import Array, lax
 from scipy.special import ndtri
 
-from ..blocks import full_precision
 from ..common.errors import InputError
 from ..common.notices import warn
 from ..data.spec import specify
 from ..data.survey import prepare
-from ..prior import Prior, resolve
+from ..model.arrays import full_precision
+from ..model.prior import Prior, resolve
 from .ghk import probit_log_prob
 
 _BATCH, _POINTS, _LEARNING_RATE = 256, 16, 0.05

@@ -16,10 +16,10 @@ from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 from scipy.stats import qmc
 
-from ..blocks import diagonal
 from ..common.errors import InputError
-from ..distributions.normal import FAR
-from ..distributions.signs import MISSING, NO, YES, latent_quantiles, log_likelihood
+from ..model.arrays import diagonal
+from ..numerics.normal import FAR
+from ..numerics.signs import MISSING, NO, YES, latent_quantiles, log_likelihood
 
 # Midpoints of this many bits are exact in float32, so no uniform rounds to 0 or 1.
 _BITS = 23

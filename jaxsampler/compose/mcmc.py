@@ -8,11 +8,11 @@ from jax import Array, lax
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
-from ..blocks import Model, State
 from ..common.errors import InputError
 from ..kernels import Tuning, identify, init
 from ..kernels.algorithm import step, tune
 from ..kernels.tuning import untuned, windows
+from ..model.arrays import Model, State
 
 
 class ProbitState(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..blocks import Clusters, Model
 from ..common.errors import InputError
+from ..model.arrays import Clusters, Model
 
 
 def stack_models(models: Iterable[Model]) -> Model:

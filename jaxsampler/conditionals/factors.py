@@ -7,7 +7,7 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float
 
-from ..blocks import Clusters, full_precision
+from ..model.arrays import Clusters, full_precision
 
 _FAN = 16
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Float, Int
 
-from ..blocks import diagonal, full_precision
-from ..distributions.normal import FAR, open_uniform
-from ..distributions.signs import latent_quantiles
-from ..products import Rows, combine, replace_row
+from ..model.arrays import diagonal, full_precision
+from ..numerics.normal import FAR, open_uniform
+from ..numerics.products import Rows, combine, replace_row
+from ..numerics.signs import latent_quantiles
 
 
 def replace_item(

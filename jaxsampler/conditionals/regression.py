@@ -11,9 +11,9 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float
 
-from ..blocks import MAX_SLOPE_SCALE, full_precision
-from ..distributions.normal import normal_quantile, open_uniform
-from ..distributions.wishart import bartlett_factor, bartlett_shape, move_chi_square
+from ..model.arrays import MAX_SLOPE_SCALE, full_precision
+from ..numerics.normal import normal_quantile, open_uniform
+from ..numerics.wishart import bartlett_factor, bartlett_shape, move_chi_square
 
 
 def _inverse(lower: Array) -> Array:

@@ -1,6 +1,6 @@
 """The two samplers, as pure functions for one chain in BlackJAX's `init` and `step` style."""
 
-from ..blocks import Hyperparameters, Info, Model, State
+from ..model.arrays import Hyperparameters, Info, Model, State
 from . import collapsed, gibbs
 from .algorithm import Kernel, build_kernel, warm_up
 from .quantities import Quantities, identify, true_answers

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..blocks import Info, Model, State
 from ..common.errors import InputError
+from ..model.arrays import Info, Model, State
 from . import collapsed, gibbs
 from .start import init
 from .tuning import Tuning, curvature, retune, untuned, windows

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..blocks import (
+from ..conditionals.latents import reflect_item_latents, replace_item
+from ..model.arrays import (
     Info,
     Model,
     State,
@@ -17,9 +18,8 @@ from ..blocks import (
     is_supported,
     row_factors,
 )
-from ..conditionals.latents import reflect_item_latents, replace_item
-from ..distributions.normal import normal_quantile, open_uniform
-from ..distributions.signs import latent_ranks
+from ..numerics.normal import normal_quantile, open_uniform
+from ..numerics.signs import latent_ranks
 from . import item as one
 from .gibbs import update_parameters
 from .hmc import propose

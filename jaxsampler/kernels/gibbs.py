@@ -4,7 +4,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..blocks import (
+from ..conditionals import (
+    draw_factors,
+    draw_latents,
+    draw_level,
+    draw_regression,
+    update_slope_scale,
+)
+from ..model.arrays import (
     Info,
     Model,
     State,
@@ -17,14 +24,7 @@ from ..blocks import (
     prior_multiplier,
     row_factors,
 )
-from ..conditionals import (
-    draw_factors,
-    draw_latents,
-    draw_level,
-    draw_regression,
-    update_slope_scale,
-)
-from ..products import cross_products
+from ..numerics.products import cross_products
 
 
 def update_parameters(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..products import Rows, correlate, weigh
+from ..numerics.products import Rows, correlate, weigh
 
 
 class Point(NamedTuple):

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from ..blocks import Hyperparameters, Model, State, choose, diagonal
 from ..conditionals.factors import draw_canonical
-from ..distributions.normal import normal_quantile, open_uniform
-from ..distributions.wishart import bartlett_factor, bartlett_shape
+from ..model.arrays import Hyperparameters, Model, State, choose, diagonal
+from ..numerics.normal import normal_quantile, open_uniform
+from ..numerics.wishart import bartlett_factor, bartlett_shape
 
 
 def _block(key: Array, state: State, prior: Hyperparameters) -> tuple[Array, Array]:

@@ -15,10 +15,17 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import block_diag
 
-from ..blocks import Model, State, diagonal, prior_multiplier
-from ..distributions.normal import FAR
-from ..distributions.signs import log_likelihood
-from ..products import Rows, combine, combine_shared, correlate, correlate_own, correlate_shared
+from ..model.arrays import Model, State, diagonal, prior_multiplier
+from ..numerics.normal import FAR
+from ..numerics.products import (
+    Rows,
+    combine,
+    combine_shared,
+    correlate,
+    correlate_own,
+    correlate_shared,
+)
+from ..numerics.signs import log_likelihood
 from .hmc import Point
 
 

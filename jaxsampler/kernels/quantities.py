@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-from ..blocks import Model, State, diagonal
+from ..model.arrays import Model, State, diagonal
 
 
 class Quantities(NamedTuple):

@@ -6,9 +6,9 @@ Correlated latents hold each other in place, so item-wise draws shift them toget
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..blocks import Model, State, diagonal
-from ..distributions.normal import FAR, open_uniform, truncated_quantile
-from ..distributions.signs import NO, YES
+from ..model.arrays import Model, State, diagonal
+from ..numerics.normal import FAR, open_uniform, truncated_quantile
+from ..numerics.signs import NO, YES
 
 
 def _binding(latents: Array, model: Model, block: Array | int) -> Array:

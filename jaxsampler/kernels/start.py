@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..blocks import Model, State
-from ..distributions.normal import normal_quantile
-from ..distributions.signs import MISSING, YES
+from ..model.arrays import Model, State
+from ..numerics.normal import normal_quantile
+from ..numerics.signs import MISSING, YES
 
 
 def init(key: Array, model: Model) -> State:

@@ -10,9 +10,9 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Bool, Float, Int
 
-from ..blocks import Model, State, choose, diagonal, full_precision, row_factors
-from ..distributions.normal import normal_quantile
-from ..distributions.signs import MISSING, NO, YES, log_likelihood
+from ..model.arrays import Model, State, choose, diagonal, full_precision, row_factors
+from ..numerics.normal import normal_quantile
+from ..numerics.signs import MISSING, NO, YES, log_likelihood
 from . import item as one
 
 # Past a quarter turn, a draw overshoots the mean, which offsets the other items' drag. Near a half

@@ -11,8 +11,8 @@ import numpy as np
 from ..common.cores import one_blas_thread
 from ..common.errors import InputError
 from ..kernels.tuning import windows
-from ..models import block_names, build_model
-from ..prior import BlockPrior, Prior
+from ..model.build import block_names, build_model
+from ..model.prior import BlockPrior, Prior
 from . import convergence, draws, imputations, layout
 from .checkpoint import Checkpoint
 from .convergence import MIN_ESS, Assessment

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from ..blocks import Model, State
 from ..common.cores import count_cores
 from ..kernels import Quantities, Tuning
 from ..kernels.tuning import SETTLED, retune, untuned
+from ..model.arrays import Model, State
 from . import programs
 from .layout import Layout, put
 from .programs import Chains

@@ -9,11 +9,11 @@ import numpy as np
 import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ..blocks import Clusters, Model, State
 from ..common.cores import count_cores
 from ..common.errors import InputError
-from ..distributions.signs import MISSING
-from ..products import TILE
+from ..model.arrays import Clusters, Model, State
+from ..numerics.products import TILE
+from ..numerics.signs import MISSING
 from .programs import Chains
 
 

@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..blocks import Model, State
 from ..kernels import Quantities, Tuning, identify, init, true_answers
 from ..kernels.algorithm import step
 from ..kernels.tuning import curvature
+from ..model.arrays import Model, State
 
 CAPACITY = 64
 """The most draws that one call of `advance` returns."""

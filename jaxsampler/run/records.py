@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..prior import Prior
+from ..model.prior import Prior
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 
 from ..common.errors import InputError
-from ..models import block_names
-from ..prior import resolve
+from ..model.build import block_names
+from ..model.prior import resolve
 from .records import Problem, Settings
 
 # Warm-up for one, two and three blocks: several times the slowest autocorrelation seen with each.

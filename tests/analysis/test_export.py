@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsampler as js
-from jaxsampler.export import long_table
+from jaxsampler.outputs.export import long_table
 
 from .fits import DESIGN, ITEMS, messy_fit
 

@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import jaxsampler as js
-from jaxsampler.analysis.design import make_design
-from jaxsampler.analysis.domains import DomainMeans
-from jaxsampler.analysis.rates import rate_interval
+from jaxsampler.results.analysis.design import make_design
+from jaxsampler.results.analysis.domains import DomainMeans
+from jaxsampler.results.analysis.rates import rate_interval
 
 from .fits import DESIGN, ITEMS, messy_fit, plain_fit
 

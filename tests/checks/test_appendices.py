@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import jaxsampler as js
-from jaxsampler.analysis.newton import Logistic
+from jaxsampler.results.analysis.newton import Logistic
 
 from ..analysis.fits import DESIGN, ITEMS, messy_fit, plain_fit
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import jaxsampler as js
 from jaxsampler.compose import MultivariateProbit, TruncatedNormal
-from jaxsampler.distributions.normal import truncated_quantile
+from jaxsampler.numerics.normal import truncated_quantile
 
 KEY = jax.random.key(0)
 INF = np.inf

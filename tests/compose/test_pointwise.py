@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import jaxsampler as js
-from jaxsampler.models import block_names
-from jaxsampler.posterior import pointwise
+from jaxsampler.model.build import block_names
+from jaxsampler.results.posterior import pointwise
 from jaxsampler.run.records import Problem
 
 ANSWERS = np.array([[0, 0, 0], [0, 1, 0], [1, 1, 1], [0, -1, 1], [-1, 0, 0]] * 2, np.int8)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from jaxsampler import FitWarning
-from jaxsampler.storage.frames import pack_frame, unpack_frame
+from jaxsampler.outputs.frames import pack_frame, unpack_frame
 
 
 def round_trip(df):

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import jaxsampler as js
-from jaxsampler import fitting
 from jaxsampler.cli import app, main
+from jaxsampler.fits import fitting
 
 RESULTS = {"fit.npz", "summary.csv", "rates.csv", "imputations.csv", "report.html"}
 

@@ -11,7 +11,7 @@ import pytest
 import jaxsampler as js
 from jaxsampler.checks.partition import Partition
 from jaxsampler.checks.suite import Checks
-from jaxsampler.report.page import render_report
+from jaxsampler.outputs.report.page import render_report
 
 from ..analysis.fits import DESIGN, ITEMS, plain_fit, quiet_fit, survey
 

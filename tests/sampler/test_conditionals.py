@@ -12,7 +12,7 @@ from scipy import special, stats
 from jaxsampler import conditionals
 from jaxsampler.conditionals.factors import cluster_sums
 from jaxsampler.conditionals.latents import reflect_item_latents
-from jaxsampler.distributions.signs import latent_ranks
+from jaxsampler.numerics.signs import latent_ranks
 
 from .montecarlo import has_mean, is_normal_with, products, same_mean
 

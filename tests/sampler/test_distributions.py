@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import jaxsampler as js
-from jaxsampler.distributions.normal import FAR, open_uniform
-from jaxsampler.distributions.signs import latent_quantiles, latent_ranks, log_likelihood
-from jaxsampler.distributions.tails import scaled_tail, tail_quantile
-from jaxsampler.distributions.wishart import bartlett_factor, bartlett_shape
+from jaxsampler.numerics.normal import FAR, open_uniform
+from jaxsampler.numerics.signs import latent_quantiles, latent_ranks, log_likelihood
+from jaxsampler.numerics.tails import scaled_tail, tail_quantile
+from jaxsampler.numerics.wishart import bartlett_factor, bartlett_shape
 
 from .montecarlo import has_mean
 

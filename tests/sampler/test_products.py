@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxsampler.blocks import full_precision
-from jaxsampler.products import TILE, _long_product
+from jaxsampler.model.arrays import full_precision
+from jaxsampler.numerics.products import TILE, _long_product
 
 
 @pytest.mark.parametrize("rows", [7, 3 * TILE])

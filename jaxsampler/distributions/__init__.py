@@ -1,1 +1,0 @@
-"""Random draws and special functions that stay exact in the tails, in float32 too."""

@@ -1,0 +1,1 @@
+"""The front that users call: `js.fit`, `js.load` and `Fit`."""

@@ -1,0 +1,173 @@
+"""`js.fit` and `js.load`: the two ways to get a `Fit`."""
+
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..common.errors import InputError
+from ..common.notices import ConvergenceWarning, warn
+from ..data.spec import Codes, specify
+from ..data.survey import Survey, in_group, prepare
+from ..model.prior import Prior
+from ..outputs.archive import Part, read_archive
+from ..run import driver
+from ..run.records import Monitor, Settings
+from .options import group_options, to_monitor, to_options, to_prior, to_settings, to_spec
+from .result import Fit, notes_on, to_problem
+
+
+def fit(
+    df: pd.DataFrame,
+    items: Iterable[Hashable],
+    covariates: str | Iterable[Hashable] | None = None,
+    *,
+    model: str | None = None,
+    suspect: Hashable = None,
+    cluster: Hashable = None,
+    strata: Hashable = None,
+    weight: Hashable = None,
+    by: Hashable = None,
+    yes: Codes = None,
+    no: Codes = None,
+    missing: Codes = None,
+    not_applicable: Codes = None,
+    num_chains: int = Settings.num_chains,
+    num_warmup: int | None = None,
+    num_samples: int | None = None,
+    max_samples: int = Settings.max_samples,
+    thin: int = Settings.thin,
+    max_imputations: int = Settings.max_imputations,
+    num_superchains: int | None = None,
+    seed: int = Settings.seed,
+    kernel: str = Settings.kernel,
+    prior: Prior | dict[str, Any] | None = None,
+    cluster_rank: int | None = None,
+    dtype: Any = None,
+    checkpoint: str | Path | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Fit a multivariate probit model to yes/no items, and impute their true answers.
+
+    Whatever is done to the data, and a run that does not converge, raises a `FitWarning`.
+
+    Args:
+        df: One row a respondent.
+        items: The yes/no columns. Missing answers are imputed.
+        covariates: A formula such as `"age + C(sex)"`, or a list of columns.
+        model: `"probit"`, `"underreport"` (the default with `suspect`) or `"cr-probit"`.
+        suspect: A column, or an expression such as `"form == 'old'"`, that is true in the rows
+            where a "no" may be false.
+        cluster: The column of sampling units, whose members share a random effect.
+        strata: The column of strata. Cluster labels are nested within them.
+        weight: The column of survey weights. Rates are weighted, and the log is a predictor.
+        by: A column whose groups are fitted separately.
+        yes: The code or codes for "yes", or a mapping from item to codes.
+        no: The same for "no".
+        missing: The same for a missing answer. A mapping can name covariates too.
+        not_applicable: The same for a skipped question, which stays empty and counts in no
+            rate. In a mapping, text is a row expression: `{"daily": "smokes == 0"}`.
+        num_chains: Independent chains.
+        num_warmup: Iterations for tuning, which are not kept. By default it suits the model.
+        num_samples: Draws to keep from each chain. By default, as many as convergence takes.
+        max_samples: The cap on draws a chain when `num_samples` is None.
+        thin: Keep every `thin`-th iteration.
+        max_imputations: How many completed data sets to keep.
+        num_superchains: For many short chains: the number of groups of chains that share a
+            start, which nested R-hat compares.
+        seed: The same seed gives the same draws.
+        kernel: `"collapsed"`, or `"gibbs"` for the published sampler.
+        prior: A `Prior`, to change the defaults.
+        cluster_rank: Factors for each cluster; by default the number of items, up to 3.
+        dtype: `"float32"` or `"float64"`; by default JAX's own setting.
+        checkpoint: Where to save progress. Repeating the call resumes from there.
+        progress: Whether to show a progress bar.
+    """
+    spec = specify(
+        df,
+        items,
+        covariates,
+        suspect,
+        cluster,
+        strata,
+        weight,
+        by,
+        yes,
+        no,
+        missing,
+        not_applicable,
+    )
+    if model == "underreport" and suspect is None:
+        raise InputError(
+            'model="underreport" needs suspect: the rows in which a "no" may be false. '
+            'To impute only missing answers, use model="probit".'
+        )
+    settings = Settings(
+        model=("probit" if suspect is None else "underreport") if model is None else model,
+        kernel=kernel,
+        prior=to_prior(prior),
+        cluster_rank=cluster_rank,
+        num_chains=num_chains,
+        num_warmup=num_warmup,
+        num_samples=num_samples,
+        max_samples=max_samples,
+        thin=thin,
+        max_imputations=max_imputations,
+        num_superchains=num_superchains,
+        seed=seed,
+        dtype=dtype if dtype is None or isinstance(dtype, str) else np.dtype(dtype).name,
+    )
+    options = to_options(spec, settings)
+    data = df.copy()
+    survey = prepare(data, spec)
+    for note in notes_on(survey, settings.model):
+        warn(note)
+
+    if survey.groups:
+        groups = {}
+        for number, (label, group) in enumerate(survey.groups.items()):
+            monitor = to_monitor(progress, checkpoint, (number, f"{spec.by} = {label}"))
+            with in_group(spec.by, label):
+                own = group_options(options, number)
+                try:
+                    groups[label] = _sample(group.data, own, group.survey, monitor)
+                except KeyboardInterrupt as interrupt:
+                    interrupt.groups = groups  # type: ignore[attr-defined]
+                    interrupt.add_note("Finished groups are in `sys.last_value.groups`.")
+                    raise
+        result = Fit(data, options, survey, groups=groups)
+    else:
+        result = _sample(data, options, survey, to_monitor(progress, checkpoint))
+    if not result.converged:
+        warn(result.verdict, ConvergenceWarning)
+    return result
+
+
+def load(path: str | Path) -> Fit:
+    """Read a fit that `fit.save` wrote. Nothing in the file is run as code."""
+    data, options, parts = read_archive(Path(path))
+    survey = prepare(data, to_spec(options), strict=False)
+    if not survey.groups:
+        return _restore(data, survey, parts[0])
+    groups = {
+        label: _restore(group.data, group.survey, part)
+        for (label, group), part in zip(survey.groups.items(), parts, strict=True)
+    }
+    return Fit(data, options, survey, groups=groups)
+
+
+def _sample(data: pd.DataFrame, options: dict[str, Any], survey: Survey, monitor: Monitor) -> Fit:
+    settings = to_settings(options)
+    run = driver.sample(to_problem(survey, settings.model), settings, monitor)
+    return Fit(data, options, survey, run)
+
+
+def _restore(data: pd.DataFrame, survey: Survey, part: Part) -> Fit:
+    if list(survey.terms) != part.terms:
+        raise InputError(
+            "The saved draws do not match the terms that the saved data give. "
+            "Load the file with the version of jaxsampler that wrote it."
+        )
+    return Fit(data, part.options, survey, part.run)

@@ -1,0 +1,1 @@
+"""What is fitted: the blocks, their priors, and the arrays that the kernels take."""

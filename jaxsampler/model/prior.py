@@ -1,0 +1,83 @@
+"""The priors that users can adjust, and their defaults."""
+
+import math
+from dataclasses import asdict, dataclass, field, replace
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+
+from ..common.errors import InputError
+
+
+@dataclass(frozen=True)
+class BlockPrior:
+    """The prior of one latent block. A field left as None takes that block's default.
+
+    Variances are on the probit scale, for standardised covariates.
+    """
+
+    extra_df: float | None = None
+    """The inverse Wishart's degrees of freedom beyond the number of items; at least 1."""
+    correlation: float | None = None
+    """The correlation on which every pair of items is centred."""
+    intercept_mean: float | None = None
+    """The prior mean of the level that the items' intercepts share."""
+    level_variance: float | None = None
+    """The variance of that level; 0 fixes it."""
+    intercept_variance: float | None = None
+    """The variance of each intercept about the level."""
+    slope_variance: float | None = None
+    """The variance of each slope; 0 leaves the covariates out of the block."""
+    slope_spread: float | None = None
+    """Roughly the SD of the log of that variance, which is learned from the data; 0 fixes it."""
+    cluster_variance: float | None = None
+    """The prior mean of `cluster_sd` squared; 0 leaves the clusters out of the block."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The priors of the use, report and gate blocks."""
+
+    use: BlockPrior = field(default_factory=BlockPrior)
+    report: BlockPrior = field(default_factory=BlockPrior)
+    gate: BlockPrior = field(default_factory=BlockPrior)
+
+
+def _defaults(num_slopes: int, top_rate: float) -> Prior:
+    # The gate caps every rate, so it is centred halfway from the commonest item's rate to 1.
+    gate = round(NormalDist().inv_cdf((1 + min(top_rate, 0.99)) / 2), 2)
+    slopes = max(num_slopes, 1)
+    return Prior(
+        use=BlockPrior(1, 0, 0, 0, 6.25, min(0.25, 1 / slopes), 0.5, 0.05),
+        report=BlockPrior(26, 0.3, 2, 2.25, 0.2, min(0.1, 0.15 / slopes), 0, 0.05),
+        gate=BlockPrior(65, 0.7, gate, 0, 0.05, 0, 0, 0),
+    )
+
+
+def _check(block: str, name: str, value: object) -> None:
+    rules = {
+        "extra_df": ("at least 1", lambda x: x >= 1),
+        "correlation": ("from 0 to 0.99", lambda x: 0 <= x <= 0.99),
+        "intercept_mean": ("from -10 to 10", lambda x: abs(x) <= 10),
+        "slope_spread": ("from 0 to 1", lambda x: 0 <= x <= 1),
+        "intercept_variance": ("above 0", lambda x: x > 0),
+    }
+    wanted, holds = rules.get(name, ("0 or more", lambda x: x >= 0))
+    if block == "gate" and name in ("slope_variance", "cluster_variance"):
+        wanted, holds = "0, since the gate has only intercepts", lambda x: x == 0
+    if not (isinstance(value, Real) and math.isfinite(value) and holds(value)):
+        raise InputError(f"prior.{block}.{name} is {value!r}. Make it a number that is {wanted}.")
+
+
+def resolve(prior: Prior, answers: np.ndarray, num_slopes: int) -> Prior:
+    """Return `prior` with every default filled in, after checking it. `answers` is (row, item)."""
+    rates = (answers == 1).sum(axis=0) / np.maximum((answers >= 0).sum(axis=0), 1)
+    defaults = _defaults(num_slopes, float(rates.max()))
+    blocks = {}
+    for block, given in asdict(prior).items():
+        chosen = {name: value for name, value in given.items() if value is not None}
+        for name, value in chosen.items():
+            _check(block, name, value)
+        blocks[block] = replace(getattr(defaults, block), **chosen)
+    return Prior(**blocks)

@@ -1,0 +1,1 @@
+"""What leaves the process: saved fits, exports for other programs, and the report."""

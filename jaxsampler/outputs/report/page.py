@@ -1,0 +1,195 @@
+"""report.html: one self-contained page that holds no respondent's row."""
+
+import json
+import platform
+from collections.abc import Callable
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from ... import __version__
+from ...checks.balance import covariates
+from ...checks.partition import WHOLE
+from ...checks.suite import Checks
+from ...common.page import embed, render
+from ...results.analysis.domains import By
+from ...results.analysis.outcomes import Composites, imputed_cells
+from ...results.posterior.axes import axes
+from ...results.posterior.summary import quantities
+from . import plots
+from .tables import MIN_CELL, rates_table, tabulate
+
+if TYPE_CHECKING:
+    from ...fits.result import Fit
+
+_MOST_PLOTTED = 8
+_MOST_LISTED = 15
+_TRACES = 4
+_PACKAGES = ("jax", "jaxlib", "numpy", "scipy", "pandas", "formulaic")
+_BLOCKS = {"corr": "true answers", "report_corr": "reporting", "gate_corr": "gate"}
+
+
+def render_report(
+    fit: "Fit",
+    by: By = None,
+    composites: Composites = None,
+    sensitivity: pd.DataFrame | None = None,
+) -> str:
+    """Return the report of a fit, with the subgroups of `by` (default: the fit's own `by`).
+
+    `sensitivity` is a result of `js.checks.prior_sensitivity` to include.
+    """
+    checks = Checks(fit, fit.options["by"] if by is None else by, composites, MIN_CELL)
+    overall = checks.rates.xs(WHOLE)
+    parts = {f"{fit.options['by']} = {label}": group for label, group in fit.groups.items()}
+    shown = {
+        name: part for name, part in (parts or {"": fit}).items() if len(part.data) >= MIN_CELL
+    }
+    # The user's own style, such as LaTeX text or a dark theme, must not reach the page.
+    with style.context("default"):
+        return render(
+            __package__,
+            "report.html",
+            fit=fit,
+            checks=checks,
+            min_cell=MIN_CELL,
+            most_listed=_MOST_LISTED,
+            most_plotted=_MOST_PLOTTED,
+            table=tabulate,
+            rates_table=rates_table,
+            overall=overall,
+            movement=_movement(fit, overall),
+            sensitivity=sensitivity,
+            imputed_cells=int(imputed_cells(fit).sum()),
+            figures=_figures(checks),
+            runs={name: _run(part) for name, part in _worst_first(shown)},
+            options=json.dumps(fit.options, ensure_ascii=False),
+            versions=_versions(),
+        )
+
+
+def _movement(fit: "Fit", rates: pd.DataFrame) -> str:
+    items = rates.iloc[: len(fit.items)]
+    change = 100 * (items["estimate"] - items["recorded"]).dropna()
+    if not imputed_cells(fit).any():
+        return "No answer needed imputing, so no rate moved."
+    if change.empty:
+        return f"No item has {MIN_CELL} answers, so the rates are withheld from this page."
+    item = change.abs().idxmax()
+    before, after = items.loc[item, ["recorded", "estimate"]]
+    moved = f"from {before:.1%} as recorded to {after:.1%}"
+    if len(change) == 1:
+        return f"Imputation moved {item} {moved}."
+    return (
+        f"Imputation moved the items' rates by {change.min():+z.1f} to {change.max():+z.1f} "
+        f"percentage points. {item} moved most, {moved}."
+    )
+
+
+def _figure(
+    draw: Callable[..., Any], panels: dict[str, Any], height: float, alt: str, width: float = 4.9
+) -> str:
+    """Draw each titled panel, two to a row, as one image."""
+    across = min(len(panels), 2)
+    down = -(-len(panels) // across)
+    figure = Figure((width * across, height * down), layout="constrained")
+    for position, (title, argument) in enumerate(panels.items()):
+        ax = figure.add_subplot(down, across, position + 1)
+        draw(argument, ax)
+        if title:
+            ax.set_title(plots.plain(title), loc="left", fontsize=10, pad=20 if ax.legend_ else 6)
+    return embed(figure, alt)
+
+
+def _figures(checks: Checks) -> dict[str, str]:
+    outcomes = len(checks.outcomes.names)
+    figures = {
+        "rates": _figure(
+            lambda _, ax: plots.rates(checks, ax=ax),
+            {"": None},
+            1.1 + 0.25 * outcomes,
+            "Recorded and imputed rates, with intervals",
+            width=7.5,
+        )
+    }
+    kinds = checks.predictive.reset_index()
+    if groups := list(kinds.loc[kinds["kind"] == "count", "group"].unique()):
+        figures["counts"] = _figure(
+            lambda group, ax: plots.counts(checks, group, ax),
+            {f"{group} rows": group for group in groups},
+            3.2,
+            'Recorded numbers of "yes" answers against the simulated range',
+        )
+    if not checks.has_arms:
+        return figures
+    largest = checks.sample_sizes["n"].nlargest(_MOST_PLOTTED).index
+    subgroups = {name: name for name in checks.sample_sizes.index if name in largest}
+    figures["comparison"] = _figure(
+        lambda name, ax: plots.comparison(checks, name, ax),
+        subgroups,
+        1.3 + 0.26 * outcomes,
+        "Trusted, imputed and recorded rates in each subgroup",
+    )
+    if np.ptp(checks.fit.survey.weight) > 0:
+        figures["weights"] = _figure(
+            lambda name, ax: plots.weights(checks, subgroup=name, ax=ax),
+            subgroups,
+            2.8,
+            "Box plots of the weights by recorded answer",
+        )
+    if len(checks.scan):
+        figures["scan"] = _figure(
+            lambda _, ax: plots.discrepancies(checks, ax=ax),
+            {"": None},
+            1.2 + 0.28 * min(len(checks.scan), 10),
+            "The clearest gaps, split into weights, covariates and model",
+            width=7.5,
+        )
+    return figures
+
+
+def _worst_first(parts: dict[str, "Fit"]) -> list[tuple[str, "Fit"]]:
+    return sorted(parts.items(), key=lambda part: part[1].converged)[:_MOST_PLOTTED]
+
+
+def _run(fit: "Fit") -> dict[str, Any]:
+    """The correlations, traces and settings of one run."""
+    table = quantities(fit.run, fit.terms, fit.items).dropna(subset="r_hat")
+    table = table.loc[list(map(_describes_many(fit), table["name"], table["position"]))]
+    by_ess = table["ess_bulk"].nsmallest(_TRACES // 2).index
+    worst = list(dict.fromkeys([*table.index[: _TRACES // 2], *by_ess, *table.index]))[:_TRACES]
+    run = {"info": fit.run.info, "traces": "", "correlations": ""}
+    if worst:
+        run["traces"] = _figure(
+            lambda quantity, ax: plots.trace(fit, quantity, ax),
+            {quantity: quantity for quantity in worst},
+            2.2,
+            "Traces of the quantities that mixed worst",
+        )
+    if len(fit.items) > 1:
+        run["correlations"] = _figure(
+            lambda name, ax: plots.correlations(fit, name, ax),
+            {title: name for name, title in _BLOCKS.items() if name in fit.draws},
+            min(3.2 + 0.08 * len(fit.items), 4.6),
+            "Latent correlations between the items",
+        )
+    return run
+
+
+def _describes_many(fit: "Fit") -> Callable[[str, tuple[int, ...]], bool]:
+    """A test that fails the coefficient of a rare level, and the rate of a rarely asked item."""
+    common = covariates(fit.survey, MIN_CELL).columns
+    terms = [True, *(term in common for term in fit.terms[1:])]
+    items = (fit.survey.answers >= 0).sum(axis=0) >= MIN_CELL
+    return lambda name, at: all(
+        (terms if axis == "term" else items)[k] for axis, k in zip(axes(name), at, strict=True)
+    )
+
+
+def _versions() -> dict[str, str]:
+    versions = {"jaxsampler": __version__, "Python": platform.python_version()}
+    return versions | {name: metadata.version(name) for name in _PACKAGES}

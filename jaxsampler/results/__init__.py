@@ -1,0 +1,1 @@
+"""What a run says: its posterior, and design-based analyses of its imputations."""

@@ -1,0 +1,64 @@
+"""Design-based means."""
+
+import numpy as np
+import pandas as pd
+
+from ...common.errors import InputError
+from ...common.wording import name_rows
+from ...data.columns import Category, Columns
+from ...data.expressions import Expression
+from ...data.spec import check_frame
+from .design import read_design
+from .domains import By, DomainMeans, read_domains
+
+
+def survey_mean(
+    df: pd.DataFrame,
+    column: str,
+    weight: str | None = None,
+    strata: str | None = None,
+    cluster: str | None = None,
+    by: By = None,
+) -> pd.DataFrame:
+    """Estimate a population mean, with its standard error by linearisation.
+
+    Args:
+        df: One row for each respondent.
+        column: Numbers, yes/no answers, or an expression such as `"age >= 65"`. Rows where it is
+            missing stay in the design and count in no mean.
+        weight: The column of sampling weights.
+        strata: The column of strata.
+        cluster: The column of primary sampling units, nested within the strata.
+        by: A column, or a list of them, whose groups are domains with means of their own.
+
+    Returns:
+        A row for the column, or for each domain: `estimate`, `se`, `df` (the design's clusters
+        minus its strata), `df_domain` (counting only those that the domain reaches) and `n`.
+    """
+    check_frame(df)
+    columns = Columns(df, {})
+    design = read_design(columns, weight, strata, cluster)
+    expression = Expression(str(column))
+    values = expression.evaluate(columns, strict=True)
+    if isinstance(values, Category):
+        values = expression.condition(columns, strict=True)
+    if values.ndim > 1 or np.isnan(values).all():
+        raise InputError(f"{column!r} does not give one number in any row. Choose another column.")
+    if (undefined := np.isinf(values)).any():
+        raise InputError(
+            f"{column!r} is infinite or undefined in {name_rows(df.index, undefined)}. "
+            "Correct those rows, or change the expression."
+        )
+    codes, labels = read_domains(columns, by)
+    means = DomainMeans(design, codes, ~np.isnan(values)[:, None])
+    estimate, variance = means.mean_and_variance(np.nan_to_num(values)[:, None])
+    return pd.DataFrame(
+        {
+            "estimate": estimate[:, 0],
+            "se": np.sqrt(variance[:, 0]),
+            "df": design.df(),
+            "df_domain": DomainMeans(design, codes, np.ones((len(df), 1))).df[:, 0].astype(int),
+            "n": means.n[:, 0],
+        },
+        index=[column] if labels is None else labels,
+    )

@@ -1,0 +1,99 @@
+"""A fit's items and composites, as recorded and in each imputation."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...common.errors import InputError
+from ...data.columns import Columns
+from .design import make_design
+
+if TYPE_CHECKING:
+    from ...fits.result import Fit
+
+Composites = Mapping[str, Sequence[str]] | None
+ANY_ITEM = "any item"
+
+
+def membership(items: Sequence[str], composites: Composites) -> tuple[list[str], np.ndarray]:
+    """Return the outcomes' names, items first, and bool (item, outcome): who is part of what."""
+    if composites is not None and not isinstance(composites, Mapping):
+        raise InputError(
+            f"`composites` is {composites!r}. Give names and their items: {{'any': ['a', 'b']}}."
+        )
+    names, columns = list(items), list(np.eye(len(items), dtype=bool))
+    for name, given in (composites or {}).items():
+        parts = [given] if isinstance(given, str) else list(given)
+        if name in names:
+            raise InputError(f"The composite {name!r} has the name of an item. Rename it.")
+        if not parts:
+            raise InputError(f"The composite {name!r} has no items. List at least one.")
+        if unknown := [part for part in parts if part not in items]:
+            raise InputError(
+                f"The composite {name!r} lists {unknown[0]!r}, which is not an item. "
+                f"Choose from {list(items)}."
+            )
+        names.append(name)
+        columns.append(np.array([item in parts for item in items]))
+    return names, np.column_stack(columns)
+
+
+def with_any_item(items: Sequence[str], composites: Composites) -> Composites:
+    """Add "any item" to the composites, unless there is one item or it is there already."""
+    names, members = membership(items, composites)
+    if ANY_ITEM in names or members.all(axis=0).any():
+        return composites
+    return {**(composites or {}), ANY_ITEM: list(items)}
+
+
+def imputed_cells(fit: "Fit") -> np.ndarray:
+    """bool (row, item): the cells whose true answer the model draws."""
+    survey = fit.survey
+    cells = survey.answers < 0
+    if survey.suspect is not None and fit.model != "probit":
+        cells |= (survey.answers == 0) & survey.suspect[:, None]
+    return cells & survey.applicable
+
+
+class Outcomes:
+    """Items, then composites. A composite is "yes" where any of its items is.
+
+    `applicable`, `imputations` and `average` leave out cells that apply in only some imputations.
+    """
+
+    def __init__(self, fit: "Fit", composites: Composites = None, m: int | None = None) -> None:
+        self.survey = survey = fit.survey
+        self.columns = Columns(fit.data, survey.spec.missing)
+        self.names, self.members = membership(fit.items, composites)
+        self.design = make_design(survey.weight, survey.cluster, survey.strata)
+        self._settled = survey.settled
+        self.applicable = self.expand(self._settled)
+        self.answered = self.expand(survey.answers >= 0)
+        self.recorded = self.expand(survey.answers == 1)
+        self._completed, self._applies = fit.settle(m)
+        self.m = len(self._completed)
+
+    def expand(self, items: np.ndarray) -> np.ndarray:
+        """Turn bool (row, item) into bool (row, outcome)."""
+        parts = self.members[:, items.shape[1] :].astype(np.float32)
+        return np.hstack([items, items.astype(np.float32) @ parts > 0]) if parts.size else items
+
+    def imputations(self) -> Iterator[np.ndarray]:
+        """The true answers (row, outcome), one imputation at a time to bound the memory."""
+        return (self.expand(completed & self._settled) for completed in self._completed)
+
+    def with_open_cells(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each imputation's answers and where they apply, with the open cells that it counts."""
+        fixed = [self.applicable] * self.m
+        cells = map(self.expand, self._applies) if self.survey.open_rules else fixed
+        return zip(map(self.expand, self._completed), cells, strict=True)
+
+    @cached_property
+    def average(self) -> np.ndarray:
+        """float64 (row, outcome): the share of imputations in which the answer is "yes"."""
+        total = np.zeros(self.recorded.shape, np.int32)
+        for completed in self.imputations():
+            total += completed
+        return total / self.m

@@ -1,0 +1,120 @@
+"""Weighted logistic regression with design-based standard errors."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ...common.errors import InputError
+from ...common.wording import listing
+from ...data.columns import Columns
+from ...data.expressions import Expression
+from ...data.predictors import learn_predictors
+from ...data.scaling import learn_scaling
+from ...data.spec import check_frame
+from .design import Design, read_design
+from .newton import Logistic
+from .pooling import critical_value, p_value
+
+
+def survey_logit(
+    df: pd.DataFrame,
+    formula: str,
+    weight: str | None = None,
+    strata: str | None = None,
+    cluster: str | None = None,
+) -> pd.DataFrame:
+    """Fit `"outcome ~ covariates"` by weighted logistic regression, with sandwich errors.
+
+    The outcome is a yes/no column or a comparison, and the covariates are written as for `js.fit`.
+    Rows with a missing value stay in the design and take no part in the fit.
+
+    Returns:
+        A row for each term: `estimate`, `se`, the 95% interval from `low` to `high`, `p_value`,
+        the residual `df`, and `n`, the rows that took part.
+    """
+    check_frame(df)
+    outcome, tilde, covariates = str(formula).partition("~")
+    if not (tilde and outcome.strip()):
+        raise InputError(f"The formula {formula!r} has no outcome. Write it as 'y ~ age + sex'.")
+    columns = Columns(df, {})
+    design = read_design(columns, weight, strata, cluster)
+    y = Expression(outcome.strip()).condition(columns, strict=True)
+    rows = ~np.isnan(y) & (design.weight > 0)
+    for name in learn_predictors(covariates.strip(), columns, strict=True)[0].sources:
+        rows &= ~columns.gaps(name)
+    if not rows.any():
+        raise InputError(f"No row has every column of {formula!r}. Leave the emptiest one out.")
+
+    complete = Columns(df[rows], {})
+    predictors, constant = learn_predictors(covariates.strip(), complete, strict=False)
+    if constant:
+        raise InputError(f"{listing(constant)} is constant in the complete rows. Leave it out.")
+    model = Regression(design, rows, predictors.matrix(complete), predictors.names)
+    estimate, variance = model.fit(y[rows])
+    se = np.sqrt(variance)
+    half = critical_value(model.df) * se
+    return pd.DataFrame(
+        {
+            "estimate": estimate,
+            "se": se,
+            "low": estimate - half,
+            "high": estimate + half,
+            "p_value": p_value(estimate, se, model.df),
+            "df": model.df,
+            "n": int(rows.sum()),
+        },
+        index=model.terms,
+    )
+
+
+class Regression:
+    """Regressions on the `predictors` of some `rows` of a design, for any number of outcomes."""
+
+    def __init__(
+        self, design: Design, rows: np.ndarray, predictors: np.ndarray, names: list[str]
+    ) -> None:
+        self._design, self._rows = design, rows
+        self.terms = pd.Index(["Intercept", *names], name="term")
+        scaling, _ = learn_scaling(predictors, names)
+        self._x, self._to_original = scaling.design(predictors), scaling.to_original
+        # A column that the earlier ones span leaves nothing on the triangular factor's diagonal.
+        added = np.zeros(self._x.shape[1])
+        diagonal = np.diagonal(np.linalg.qr(self._x, mode="r"))
+        added[: len(diagonal)] = abs(diagonal) / np.sqrt(len(self._x))
+        redundant = ~scaling.kept
+        redundant[scaling.kept] = added[1:] < 1e-5
+        if redundant.any():
+            raise InputError(
+                f"{names[redundant.argmax()]!r} is constant or follows from the terms before it, "
+                "so it has no coefficient of its own. Leave it out."
+            )
+        self.df = design.df(rows) + 1 - len(self.terms)
+        if self.df < 1:
+            raise InputError(
+                f"The design has {design.df(rows)} degrees of freedom (clusters minus strata), "
+                f"too few for {len(self.terms)} terms. Use fewer covariates."
+            )
+        self._weight = design.weight[rows] / design.weight[rows].mean()
+        self._solver = Logistic(self._x)
+
+    def fit(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients and their variances, in the predictors' own units."""
+        coef, converged = self._solver.fit(y, self._weight)
+        if not converged:
+            raise InputError(self._separation(y, coef))
+        p = special.expit(self._x @ coef)
+        information = (self._x.T * (self._weight * p * (1 - p))) @ self._x
+        scores = np.zeros((len(self._rows), len(coef)))
+        scores[self._rows] = self._x * (self._weight * (y - p))[:, None]
+        bread = self._to_original @ np.linalg.inv(information)
+        covariance = bread @ self._design.covariance(scores) @ bread.T
+        return self._to_original @ coef, covariance.diagonal().clip(0)
+
+    def _separation(self, y: np.ndarray, coef: np.ndarray) -> str:
+        if np.ptp(y.astype(float)) == 0:
+            return f'The outcome is "{"yes" if y[0] else "no"}" in every row. Choose another.'
+        term = self.terms[1 + abs(coef[1:]).argmax()]
+        return (
+            f"The outcome is predicted perfectly in some rows, mainly by {term!r}, so its "
+            "coefficient is infinite. Merge rare categories, or leave that term out."
+        )

@@ -1,1 +1,0 @@
-"""Files: saved fits, and the formats of other programs."""
