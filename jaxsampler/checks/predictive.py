@@ -1,22 +1,18 @@
 """Posterior predictive checks: does the model reproduce the recorded answers?"""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..common.errors import InputError
+from ..common.errors import check_whole
 from ..common.wording import listing
 from ..results.analysis.outcomes import Composites, membership, with_any_item
 from ..results.analysis.pooling import p_value
+from ..results.study import Study
 from .arms import has_arms
 from .multiplicity import flag
 from .partition import WHOLE
 from .replication import replicates
-
-if TYPE_CHECKING:
-    from ..fits.result import Fit
 
 JOINT = ("any", "count")
 _FEWEST_REPLICATES = 20
@@ -24,7 +20,7 @@ _FOLLOW_UP_EVIDENCE = 10
 
 
 def predictive_check(
-    fit: "Fit",
+    fit: Study,
     composites: Composites = None,
     num_replicates: int = 200,
     seed: int = 0,
@@ -39,8 +35,7 @@ def predictive_check(
         statistics are judged given the totals of single and of paired "yes" answers, so they
         test what correlations leave open. `attrs["notes"]` names any item that was left out.
     """
-    if num_replicates < _FEWEST_REPLICATES:
-        raise InputError(f"`num_replicates` is {num_replicates}. Use {_FEWEST_REPLICATES} or more.")
+    check_whole("num_replicates", num_replicates, _FEWEST_REPLICATES)
     answers, suspect = fit.survey.answers, fit.survey.suspect
     follow_up = _follow_ups(answers)
     answered = (answers >= 0) & ~follow_up

@@ -1,15 +1,13 @@
 """Simulate the recorded answers of the same respondents afresh from posterior draws."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ..fits.result import Fit
+from ..results.study import Study
 
 
-def replicates(fit: "Fit", count: int, seed: int) -> Iterator[np.ndarray]:
+def replicates(fit: Study, count: int, seed: int) -> Iterator[np.ndarray]:
     """Yield `count` surveys as bool (row, item), each from its own draw and new cluster effects."""
     rng = np.random.default_rng(seed)
     if not fit.groups:
@@ -23,7 +21,7 @@ def replicates(fit: "Fit", count: int, seed: int) -> Iterator[np.ndarray]:
         yield answers
 
 
-def _simulate(fit: "Fit", count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _simulate(fit: Study, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     # NumPy, because a few hundred draws take less time here than JAX would take to compile.
     survey, draws = fit.survey, fit.draws
     everyone = np.arange(len(survey.design))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import chain, combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,10 @@ from ..results.analysis.domains import By, column_names, ratio
 from ..results.analysis.outcomes import Composites, Outcomes, with_any_item
 from ..results.analysis.pooling import p_value
 from ..results.analysis.rates import outcome_table
+from ..results.study import Study
 from .arms import Arms
 from .multiplicity import flag
 from .partition import Partition, split, whole
-
-if TYPE_CHECKING:
-    from ..fits.result import Fit
 
 AVERAGE_ITEM = "the average item"
 MIN_ROWS = 20
@@ -29,7 +26,7 @@ PARTS = ("weights", "covariates", "model")
 
 
 def scan_subgroups(
-    fit: "Fit",
+    fit: Study,
     columns: By = None,
     composites: Composites = None,
     pairs: bool = False,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from ..results.analysis.design import indicator
 from ..results.analysis.domains import By, column_names
 from ..results.analysis.outcomes import Composites, Outcomes, with_any_item
 from ..results.analysis.rates import rate_table
+from ..results.study import Study
 from .arms import Arms, has_arms
 from .balance import (
     covariate_balance,
@@ -27,11 +27,8 @@ from .partition import Partition, split, whole
 from .predictive import predictive_check
 from .scan import MIN_ROWS, scan
 
-if TYPE_CHECKING:
-    from ..fits.result import Fit
 
-
-def check(fit: "Fit", by: By = None, composites: Composites = None) -> "Checks":
+def check(fit: Study, by: By = None, composites: Composites = None) -> "Checks":
     """Check a fit's imputations, in the whole sample and in the subgroups of `by`.
 
     Args:
@@ -50,7 +47,7 @@ class Checks:
     """
 
     def __init__(
-        self, fit: "Fit", by: By = None, composites: Composites = None, min_rows: int = 0
+        self, fit: Study, by: By = None, composites: Composites = None, min_rows: int = 0
     ) -> None:
         self.fit, self.min_rows = fit, min_rows
         self.composites = with_any_item(fit.items, composites)

@@ -6,10 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
 
 from ..common.notices import ConvergenceWarning
 
@@ -33,18 +29,16 @@ def notes_as_lines() -> Iterator[None]:
 
 def show_rates(title: str, rates: pd.DataFrame, truth: pd.Series | None = None) -> None:
     """Print pooled rates in percent, beside the `truth` where a simulation knows it."""
-    more = {} if truth is None else {"true": truth}
-    headers = ["recorded", "imputed", "95% interval", *more]
-    table = Table(
-        Column("item", overflow="fold"),
-        *(Column(header, justify="right", no_wrap=True) for header in headers),
-        box=box.SIMPLE_HEAD,
-    )
-    for item, row in rates.iterrows():
-        interval = f"{row['low']:.1%} to {row['high']:.1%}" if pd.notna(row["low"]) else "none"
-        cells = [f"{row['recorded']:.1%}", f"{row['estimate']:.1%}", interval]
-        table.add_row(Text(plain(item)), *cells, *(f"{c[item]:.1%}" for c in more.values()))
-    print(title)
-    Console().print(table)
+    share = "{:.1%}".format
+    interval = rates["low"].map(share) + " to " + rates["high"].map(share)
+    columns = {
+        "recorded": rates["recorded"].map(share),
+        "imputed": rates["estimate"].map(share),
+        "95% interval": interval.where(rates["low"].notna(), "none"),
+    }
+    if truth is not None:
+        columns["true"] = truth.map(share)
+    table = pd.DataFrame(columns, rates.index).rename(plain).rename_axis(index=None, columns="item")
+    print(f"{title}\n\n{table.to_string(col_space=9)}\n")
     for note in rates.attrs.get("notes", []):
         print(plain(note))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from ..common.errors import InputError
+from ..common.errors import InputError, check_whole
 
 _MODELS = ("probit", "underreport", "cr-probit")
 _STRATA = 4
@@ -116,6 +116,4 @@ def _check(model: str, **counts: int) -> None:
     if model not in _MODELS:
         raise InputError(f"model must be one of {', '.join(_MODELS)}, not {model!r}.")
     for name, count in counts.items():
-        least = 0 if name in ("covariates", "seed") else 1
-        if not isinstance(count, int | np.integer) or count < least:
-            raise InputError(f"{name} must be a whole number from {least}, not {count!r}.")
+        check_whole(name, count, 0 if name in ("covariates", "seed") else 1)

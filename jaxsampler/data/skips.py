@@ -1,20 +1,16 @@
 """Rules that say where a follow-up question does not apply, as recorded and in each imputation."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
 from ..common.wording import counted, listing, name_rows
-from .answers import MISSING, NO, NOT_APPLICABLE, YES
+from .answers import MISSING, NO, NOT_APPLICABLE, YES, Coding
 from .columns import Columns
 from .expressions import Expression
 from .spec import Spec
-
-if TYPE_CHECKING:
-    from .survey import Survey
 
 
 @dataclass(frozen=True)
@@ -29,21 +25,32 @@ class OpenRule:
     inputs: pd.DataFrame
     """The columns that the rule reads, in those rows."""
 
-    def skips(self, drawn: np.ndarray, applies: np.ndarray, survey: "Survey") -> np.ndarray:
-        """Return bool (imputation, open row), from `drawn` answers and where each `applies`."""
-        rows, items = np.tile(self.rows, len(drawn)), survey.items
+    def skips(
+        self,
+        drawn: np.ndarray,
+        applies: np.ndarray,
+        answers: np.ndarray,
+        applicable: np.ndarray,
+        codings: dict[str, Coding],
+        spec: Spec,
+    ) -> np.ndarray:
+        """Return bool (imputation, open row), from `drawn` answers and where each `applies`.
+
+        `answers` and `applicable` (row, item) are as recorded.
+        """
+        rows, items = np.tile(self.rows, len(drawn)), spec.items
         frame = pd.concat([self.inputs] * len(drawn), ignore_index=True)
         parents = [items.index(parent) for parent in self.parents]
         unasked = np.zeros(len(frame), bool)
         for j in parents:
             values, asked = drawn[:, self.rows, j].ravel(), applies[:, self.rows, j].ravel()
-            kept = np.where(survey.answers[rows, j] == MISSING, MISSING, values)
-            frame[items[j]] = survey.codings[items[j]].write(frame[items[j]], kept, values, asked)
+            kept = np.where(answers[rows, j] == MISSING, MISSING, values)
+            frame[items[j]] = codings[items[j]].write(frame[items[j]], kept, values, asked)
             unasked |= ~asked
-        truth = self.rule.condition(Columns(frame, survey.spec.missing))
+        truth = self.rule.condition(Columns(frame, spec.missing))
         # A follow-up of a skipped question is skipped too, unless some people did answer it.
-        answered = survey.answers[:, items.index(self.item)] != MISSING
-        nested = survey.applicable[answered][:, parents].all()
+        answered = answers[:, items.index(self.item)] != MISSING
+        nested = applicable[answered][:, parents].all()
         return ((truth == 1) | (np.isnan(truth) & unasked & nested)).reshape(len(drawn), -1)
 
 

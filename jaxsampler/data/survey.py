@@ -78,7 +78,10 @@ class Survey:
         for _ in self.open_rules:
             before, cells = cells, cells.copy()
             for rule in self.open_rules:
-                cells[:, rule.rows, self.items.index(rule.item)] = ~rule.skips(drawn, cells, self)
+                skips = rule.skips(
+                    drawn, cells, self.answers, self.applicable, self.codings, self.spec
+                )
+                cells[:, rule.rows, self.items.index(rule.item)] = ~skips
             if np.array_equal(before, cells):
                 break
         return cells

@@ -10,13 +10,14 @@ import pandas as pd
 from ..common.errors import InputError
 from ..common.notices import ConvergenceWarning, warn
 from ..data.spec import Codes, specify
-from ..data.survey import Survey, in_group, prepare
+from ..data.survey import Survey, prepare
 from ..model.prior import Prior
 from ..outputs.archive import Part, read_archive
-from ..run import driver
-from ..run.records import Monitor, Settings
-from .options import group_options, to_monitor, to_options, to_prior, to_settings, to_spec
-from .result import Fit, notes_on, to_problem
+from ..results.study import Study
+from ..run.records import Settings
+from .groups import GroupedFit
+from .options import group_options, to_monitor, to_options, to_prior, to_spec
+from .result import Fit
 
 
 def fit(
@@ -122,24 +123,14 @@ def fit(
     options = to_options(spec, settings)
     data = df.copy()
     survey = prepare(data, spec)
-    for note in notes_on(survey, settings.model):
+    groups = {
+        label: Study(group.data, group_options(options, number), group.survey)
+        for number, (label, group) in enumerate(survey.groups.items())
+    }
+    unsampled = _as_fit(Study(data, options, survey, groups=groups))
+    for note in unsampled.notes:
         warn(note)
-
-    if survey.groups:
-        groups = {}
-        for number, (label, group) in enumerate(survey.groups.items()):
-            monitor = to_monitor(progress, checkpoint, (number, f"{spec.by} = {label}"))
-            with in_group(spec.by, label):
-                own = group_options(options, number)
-                try:
-                    groups[label] = _sample(group.data, own, group.survey, monitor)
-                except KeyboardInterrupt as interrupt:
-                    interrupt.groups = groups  # type: ignore[attr-defined]
-                    interrupt.add_note("Finished groups are in `sys.last_value.groups`.")
-                    raise
-        result = Fit(data, options, survey, groups=groups)
-    else:
-        result = _sample(data, options, survey, to_monitor(progress, checkpoint))
+    result = unsampled._finish(to_monitor(progress, checkpoint))
     if not result.converged:
         warn(result.verdict, ConvergenceWarning)
     return result
@@ -155,13 +146,13 @@ def load(path: str | Path) -> Fit:
         label: _restore(group.data, group.survey, part)
         for (label, group), part in zip(survey.groups.items(), parts, strict=True)
     }
-    return Fit(data, options, survey, groups=groups)
+    return _as_fit(Study(data, options, survey, groups=groups))
 
 
-def _sample(data: pd.DataFrame, options: dict[str, Any], survey: Survey, monitor: Monitor) -> Fit:
-    settings = to_settings(options)
-    run = driver.sample(to_problem(survey, settings.model), settings, monitor)
-    return Fit(data, options, survey, run)
+def _as_fit(study: Study) -> Fit:
+    groups = {label: _as_fit(group) for label, group in study.groups.items()}
+    kind: type[Fit] = GroupedFit if groups else Fit
+    return kind(study.data, study.options, study.survey, study.sampled, groups)
 
 
 def _restore(data: pd.DataFrame, survey: Survey, part: Part) -> Fit:

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..data.spec import Spec
+from ..data.survey import Survey
 from ..model.prior import BlockPrior, Prior
-from ..run.records import Monitor, Settings
+from ..run.records import Monitor, Problem, Settings
 
 
 def to_options(spec: Spec, settings: Settings) -> dict[str, Any]:
@@ -47,14 +48,22 @@ def group_options(options: dict[str, Any], number: int) -> dict[str, Any]:
     return options | {"by": None, "seed": seed}
 
 
-def to_monitor(
-    progress: bool, checkpoint: str | Path | None, group: tuple[int, str] | None = None
-) -> Monitor:
-    """Return what a run shows and saves. A `group`, given by number and name, has its own."""
-    path = None if checkpoint is None else Path(checkpoint)
-    if group is None:
-        return Monitor(progress, "", path)
-    return Monitor(progress, group[1], path and path / f"group-{group[0]}")
+def to_monitor(progress: bool, checkpoint: str | Path | None) -> Monitor:
+    return Monitor(progress, "", None if checkpoint is None else Path(checkpoint))
+
+
+def to_problem(survey: Survey, model: str) -> Problem:
+    return Problem(
+        answers=survey.answers,
+        applicable=survey.applicable,
+        design=survey.design,
+        to_original=survey.recipe.scaling.to_original,
+        weight=survey.weight,
+        suspect=None if model == "probit" else survey.suspect,
+        cluster=survey.cluster,
+        items=survey.items,
+        terms=survey.terms,
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -11,15 +11,13 @@ from ..model.prior import BlockPrior, resolve
 from ..results.analysis.outcomes import Composites
 from ..results.analysis.rates import pooled_rates
 from .fitting import fit as refit
-
-if TYPE_CHECKING:
-    from .result import Fit
+from .result import Fit
 
 FITTED = "as fitted"
 
 
 def prior_sensitivity(
-    fit: "Fit",
+    fit: Fit,
     priors: Mapping[str, BlockPrior] | None = None,
     composites: Composites = None,
     **options: Any,
@@ -43,7 +41,7 @@ def prior_sensitivity(
         raise InputError(f"Give the alternatives in `priors`, under names other than {FITTED!r}.")
     base = pooled_rates(fit, composites=composites)
 
-    def compare(other: "Fit") -> pd.DataFrame:
+    def compare(other: Fit) -> pd.DataFrame:
         rates = pooled_rates(other, composites=composites)[["estimate", "low", "high"]]
         shift = rates["estimate"] - base["estimate"]
         return rates.assign(shift=shift, shift_in_se=shift / base["se"], converged=other.converged)
@@ -57,7 +55,7 @@ def prior_sensitivity(
     return pd.concat(tables, names=["prior"])
 
 
-def _alternatives(fit: "Fit") -> dict[str, BlockPrior]:
+def _alternatives(fit: Fit) -> dict[str, BlockPrior]:
     given = fit.settings.prior
     used: Any = resolve(given, fit.survey.answers, len(fit.terms) - 1).report
     step = max(used.level_variance**0.5, 0.5)

@@ -25,7 +25,7 @@ class Part(NamedTuple):
 
     options: dict[str, Any]
     terms: list[str]
-    run: Run
+    run: Run | None
 
 
 class Archive(NamedTuple):
@@ -47,7 +47,7 @@ def write_archive(path: Path, archive: Archive) -> None:
             {
                 "options": part.options,
                 "terms": part.terms,
-                "run": _pack(vars(part.run), f"run{number}", arrays),
+                "run": _pack(part.run and vars(part.run), f"run{number}", arrays),
             }
             for number, part in enumerate(archive.parts)
         ],
@@ -73,7 +73,9 @@ def read_archive(path: Path) -> Archive:
             parts = []
             for part in manifest["parts"]:
                 stored = _unpack(part["run"], arrays)
-                run = Run(**{f.name: stored[f.name] for f in fields(Run) if f.name in stored})
+                run = stored and Run(
+                    **{f.name: stored[f.name] for f in fields(Run) if f.name in stored}
+                )
                 parts.append(Part(part["options"], part["terms"], run))
             return Archive(unpack_frame(manifest["data"], arrays), manifest["options"], parts)
     except InputError:

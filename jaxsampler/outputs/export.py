@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,8 @@ from ..common.notices import warn
 from ..common.outputs import replacing
 from ..common.tables import find_column
 from ..results.analysis.outcomes import imputed_cells
+from ..results.study import Study
 from .formats import as_numbers, write_labelled, write_parquet
-
-if TYPE_CHECKING:
-    from ..fits.result import Fit
 
 _INDEX_COLUMNS = {
     "mice": (".imp", ".id"),
@@ -26,7 +23,7 @@ _INDEX_COLUMNS = {
 _STYLE_OF = {".csv": "mice", ".parquet": "mice", ".dta": "stata", ".sav": "spss", ".xpt": "sas"}
 
 
-def long_table(fit: "Fit", m: int | None = None, style: str = "mice") -> pd.DataFrame:
+def long_table(study: Study, m: int | None = None, style: str = "mice") -> pd.DataFrame:
     """Stack `m` imputations (default: all kept) in the layout that `style` reads.
 
     The imputation's number and the row's come first, then the input's columns, then each item as
@@ -37,19 +34,19 @@ def long_table(fit: "Fit", m: int | None = None, style: str = "mice") -> pd.Data
     if style not in _INDEX_COLUMNS:
         raise InputError(f"`style` is {style!r}. Choose from {', '.join(_INDEX_COLUMNS)}.")
     first = int(style == "sas")
-    frames = fit.imputations(m)
-    rows, numbers = len(fit.data), np.arange(first, len(frames) + 1)
+    frames = study.imputations(m)
+    rows, numbers = len(study.data), np.arange(first, len(frames) + 1)
     table = pd.concat([frames[0], *frames][first:], ignore_index=True)
     table.attrs = {}
-    completed, applies = fit.settle(m)
-    empty = ~applies.reshape(-1, len(fit.items))
+    completed, applies = study.settle(m)
+    empty = ~applies.reshape(-1, len(study.items))
     if not first:
-        empty = np.vstack([~fit.survey.applicable | imputed_cells(fit), empty])
+        empty = np.vstack([~study.survey.applicable | imputed_cells(study), empty])
 
     truth = completed[np.maximum(numbers - 1, 0)]
     recorded: dict[Hashable, pd.Series] = {}
-    for j, item in enumerate(fit.items):
-        label = find_column(fit.data, item)
+    for j, item in enumerate(study.items):
+        label = find_column(study.data, item)
         column = table[label]
         if style != "mice":
             codes = as_numbers(column.mask(empty[:, j]))
@@ -58,7 +55,7 @@ def long_table(fit: "Fit", m: int | None = None, style: str = "mice") -> pd.Data
             column = column.convert_dtypes()  # Blanks would otherwise turn 1 into 1.0.
         table[label] = column.mask(empty[:, j])
         name = _unused(f"{item}_recorded", [*table.columns, *recorded])
-        recorded[name] = pd.concat([fit.data[label]] * len(numbers), ignore_index=True)
+        recorded[name] = pd.concat([study.data[label]] * len(numbers), ignore_index=True)
 
     block, row = _INDEX_COLUMNS[style]
     taken = [*table.columns, *recorded]
@@ -67,7 +64,7 @@ def long_table(fit: "Fit", m: int | None = None, style: str = "mice") -> pd.Data
     return pd.concat([pd.DataFrame(index), table, pd.DataFrame(recorded)], axis=1)
 
 
-def write(fit: "Fit", path: str | Path, m: int | None = None, style: str | None = None) -> None:
+def write(study: Study, path: str | Path, m: int | None = None, style: str | None = None) -> None:
     """Write `long_table` as .csv, .parquet, .dta, .sav or .xpt.
 
     `style` defaults to that of the format's own program, and to "mice" for the first two.
@@ -78,10 +75,10 @@ def write(fit: "Fit", path: str | Path, m: int | None = None, style: str | None 
         raise InputError(f"Cannot write {path.name!r}. End it in one of {', '.join(_STYLE_OF)}.")
     style = style or _STYLE_OF[suffix]
     with replacing(path) as partial:
-        table = long_table(fit, m, style)
+        table = long_table(study, m, style)
         if suffix == ".csv":
             if style == "mice":
-                _spell_out_blanks(table, [find_column(fit.data, item) for item in fit.items])
+                _spell_out_blanks(table, [find_column(study.data, item) for item in study.items])
             _format_floats_once(table)
             table.to_csv(partial, index=False)
         elif suffix == ".parquet":

@@ -25,7 +25,7 @@ def test_replicates_follow_the_blocks_of_the_draw():
     }
     draws = {name: value[None, None] for name, value in one_draw.items()}
     run = replace(fit.run, draws=draws, loadings={"use": np.full((1, 1, 1, 4), 0.5)})
-    y = np.array(list(replicates(replace(fit, _run=run), count, seed=0)))
+    y = np.array(list(replicates(replace(fit, sampled=run), count, seed=0)))
 
     df = fit.data
     use = (-0.5 + 0.7 * df["x1"].to_numpy()) / np.sqrt(1.25)

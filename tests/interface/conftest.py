@@ -5,6 +5,7 @@ import warnings
 import pytest
 
 import jaxsampler as js
+from jaxsampler.run.progress import Bar
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +48,28 @@ def grouped(fit):
     df["site"] = ["b", "a"] * 300
     df["s1"] = df["s1"].where(df["site"] == "a", 1 - df["s1"])
     return fit(df.set_axis(df.index[::-1] // 2), by="site")
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Press Ctrl-C once, when the run of a label has passed an iteration. Lists the runs begun."""
+
+    def arm(label, iteration):
+        begun, pressed = [], []
+        begin, show = Bar.__init__, Bar.show
+
+        def noting(bar, name, *more):
+            begun.append(name)
+            begin(bar, name, *more)
+
+        def pressing(bar, stage, done, *more):
+            if begun[-1] == label and done >= iteration and not pressed:
+                pressed.append(True)
+                raise KeyboardInterrupt
+            show(bar, stage, done, *more)
+
+        monkeypatch.setattr(Bar, "__init__", noting)
+        monkeypatch.setattr(Bar, "show", pressing)
+        return begun
+
+    return arm

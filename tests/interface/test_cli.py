@@ -8,7 +8,7 @@ import pytest
 
 import jaxsampler as js
 from jaxsampler.cli import app, main
-from jaxsampler.fits import fitting
+from jaxsampler.run import driver
 
 RESULTS = {"fit.npz", "summary.csv", "rates.csv", "imputations.csv", "report.html"}
 
@@ -38,7 +38,7 @@ def impute(run, df):
 
 @pytest.fixture
 def no_sampling(monkeypatch):
-    monkeypatch.setattr(fitting, "_sample", lambda *_: pytest.fail("Sampling began."))
+    monkeypatch.setattr(driver, "sample", lambda *_: pytest.fail("Sampling began."))
 
 
 def test_a_spreadsheet_s_file_gives_the_draws_of_the_clean_frame(impute, run, corrected, tmp_path):

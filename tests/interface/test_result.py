@@ -122,7 +122,7 @@ def test_predict_integrates_over_clusters_and_the_gate(corrected):
     draws = {"coef": coef, "gate_mean": gate, "cluster_sd": sd}
     run = replace(corrected.run, draws={name: x[None, None] for name, x in draws.items()})
     new = pd.DataFrame({"x1": [0.5, -1], "x2": [1, 0], "x3": [2, 0]}, index=["p", "q"])
-    predicted = replace(corrected, _run=run).predict(new)
+    predicted = replace(corrected, sampled=run).predict(new)
 
     typical = np.log(corrected.data["weight"]).mean()
     noise = rng.normal(size=(3, 100_000, 2, 2))
@@ -163,7 +163,7 @@ def test_groups_join_in_the_input_s_order(fit, grouped):
 def test_the_whole_converges_only_when_every_group_does(grouped):
     def whole(*states):
         groups = {
-            label: replace(group, _run=replace(group.run, converged=state))
+            label: replace(group, sampled=replace(group.run, converged=state))
             for (label, group), state in zip(grouped.groups.items(), states, strict=True)
         }
         return replace(grouped, groups=groups).converged

@@ -97,7 +97,7 @@ def test_an_item_that_few_answered_is_withheld():
 @pytest.mark.parametrize("converged", [True, False])
 def test_the_verdict_warns_only_after_a_failure(converged):
     fit = plain_fit()
-    fit = replace(fit, _run=replace(fit.run, converged=converged))
+    fit = replace(fit, sampled=replace(fit.run, converged=converged))
     rates = fit.rates()
     most = (rates["estimate"] - rates["recorded"]).idxmax()
     priors = js.checks.prior_sensitivity(fit, {})

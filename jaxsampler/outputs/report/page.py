@@ -4,7 +4,7 @@ import json
 import platform
 from collections.abc import Callable
 from importlib import metadata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,9 @@ from ...results.analysis.domains import By
 from ...results.analysis.outcomes import Composites, imputed_cells
 from ...results.posterior.axes import axes
 from ...results.posterior.summary import quantities
+from ...results.study import Study
 from . import plots
 from .tables import MIN_CELL, rates_table, tabulate
-
-if TYPE_CHECKING:
-    from ...fits.result import Fit
 
 _MOST_PLOTTED = 8
 _MOST_LISTED = 15
@@ -34,7 +32,7 @@ _BLOCKS = {"corr": "true answers", "report_corr": "reporting", "gate_corr": "gat
 
 
 def render_report(
-    fit: "Fit",
+    study: Study,
     by: By = None,
     composites: Composites = None,
     sensitivity: pd.DataFrame | None = None,
@@ -43,18 +41,18 @@ def render_report(
 
     `sensitivity` is a result of `js.checks.prior_sensitivity` to include.
     """
-    checks = Checks(fit, fit.options["by"] if by is None else by, composites, MIN_CELL)
+    checks = Checks(study, study.options["by"] if by is None else by, composites, MIN_CELL)
     overall = checks.rates.xs(WHOLE)
-    parts = {f"{fit.options['by']} = {label}": group for label, group in fit.groups.items()}
+    parts = {f"{study.options['by']} = {label}": group for label, group in study.groups.items()}
     shown = {
-        name: part for name, part in (parts or {"": fit}).items() if len(part.data) >= MIN_CELL
+        name: part for name, part in (parts or {"": study}).items() if len(part.data) >= MIN_CELL
     }
     # The user's own style, such as LaTeX text or a dark theme, must not reach the page.
     with style.context("default"):
         return render(
             __package__,
             "report.html",
-            fit=fit,
+            fit=study,
             checks=checks,
             min_cell=MIN_CELL,
             most_listed=_MOST_LISTED,
@@ -62,20 +60,20 @@ def render_report(
             table=tabulate,
             rates_table=rates_table,
             overall=overall,
-            movement=_movement(fit, overall),
+            movement=_movement(study, overall),
             sensitivity=sensitivity,
-            imputed_cells=int(imputed_cells(fit).sum()),
+            imputed_cells=int(imputed_cells(study).sum()),
             figures=_figures(checks),
             runs={name: _run(part) for name, part in _worst_first(shown)},
-            options=json.dumps(fit.options, ensure_ascii=False),
+            options=json.dumps(study.options, ensure_ascii=False),
             versions=_versions(),
         )
 
 
-def _movement(fit: "Fit", rates: pd.DataFrame) -> str:
-    items = rates.iloc[: len(fit.items)]
+def _movement(study: Study, rates: pd.DataFrame) -> str:
+    items = rates.iloc[: len(study.items)]
     change = 100 * (items["estimate"] - items["recorded"]).dropna()
-    if not imputed_cells(fit).any():
+    if not imputed_cells(study).any():
         return "No answer needed imputing, so no rate moved."
     if change.empty:
         return f"No item has {MIN_CELL} answers, so the rates are withheld from this page."
@@ -152,39 +150,39 @@ def _figures(checks: Checks) -> dict[str, str]:
     return figures
 
 
-def _worst_first(parts: dict[str, "Fit"]) -> list[tuple[str, "Fit"]]:
+def _worst_first(parts: dict[str, Study]) -> list[tuple[str, Study]]:
     return sorted(parts.items(), key=lambda part: part[1].converged)[:_MOST_PLOTTED]
 
 
-def _run(fit: "Fit") -> dict[str, Any]:
+def _run(study: Study) -> dict[str, Any]:
     """The correlations, traces and settings of one run."""
-    table = quantities(fit.run, fit.terms, fit.items).dropna(subset="r_hat")
-    table = table.loc[list(map(_describes_many(fit), table["name"], table["position"]))]
+    table = quantities(study.run, study.terms, study.items).dropna(subset="r_hat")
+    table = table.loc[list(map(_describes_many(study), table["name"], table["position"]))]
     by_ess = table["ess_bulk"].nsmallest(_TRACES // 2).index
     worst = list(dict.fromkeys([*table.index[: _TRACES // 2], *by_ess, *table.index]))[:_TRACES]
-    run = {"info": fit.run.info, "traces": "", "correlations": ""}
+    run = {"info": study.run.info, "traces": "", "correlations": ""}
     if worst:
         run["traces"] = _figure(
-            lambda quantity, ax: plots.trace(fit, quantity, ax),
+            lambda quantity, ax: plots.trace(study, quantity, ax),
             {quantity: quantity for quantity in worst},
             2.2,
             "Traces of the quantities that mixed worst",
         )
-    if len(fit.items) > 1:
+    if len(study.items) > 1:
         run["correlations"] = _figure(
-            lambda name, ax: plots.correlations(fit, name, ax),
-            {title: name for name, title in _BLOCKS.items() if name in fit.draws},
-            min(3.2 + 0.08 * len(fit.items), 4.6),
+            lambda name, ax: plots.correlations(study, name, ax),
+            {title: name for name, title in _BLOCKS.items() if name in study.draws},
+            min(3.2 + 0.08 * len(study.items), 4.6),
             "Latent correlations between the items",
         )
     return run
 
 
-def _describes_many(fit: "Fit") -> Callable[[str, tuple[int, ...]], bool]:
+def _describes_many(study: Study) -> Callable[[str, tuple[int, ...]], bool]:
     """A test that fails the coefficient of a rare level, and the rate of a rarely asked item."""
-    common = covariates(fit.survey, MIN_CELL).columns
-    terms = [True, *(term in common for term in fit.terms[1:])]
-    items = (fit.survey.answers >= 0).sum(axis=0) >= MIN_CELL
+    common = covariates(study.survey, MIN_CELL).columns
+    terms = [True, *(term in common for term in study.terms[1:])]
+    items = (study.survey.answers >= 0).sum(axis=0) >= MIN_CELL
     return lambda name, at: all(
         (terms if axis == "term" else items)[k] for axis, k in zip(axes(name), at, strict=True)
     )

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,7 @@ from ...common.axes import open_axes
 from ...common.errors import InputError
 from ...common.wording import listing
 from ...results.posterior.summary import quantities
-
-if TYPE_CHECKING:
-    from ...fits.result import Fit
+from ...results.study import Study
 
 __all__ = ["comparison", "correlations", "counts", "discrepancies", "rates", "trace", "weights"]
 
@@ -29,7 +27,7 @@ _LONGEST_LABEL = 36
 _MOST_ANNOTATED = 8
 
 
-def rates(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = None) -> Axes:
+def rates(source: Study | Checks, subgroup: str = WHOLE, ax: Axes | None = None) -> Axes:
     """Pooled rates with their 95% intervals, beside the recorded rates."""
     table, ax = _part(_checks(source).rates, subgroup), open_axes(ax)
     y = _name_rows(ax, map(plain, table.index))
@@ -39,7 +37,7 @@ def rates(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = None)
     return _finish_rates(ax)
 
 
-def comparison(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = None) -> Axes:
+def comparison(source: Study | Checks, subgroup: str = WHOLE, ax: Axes | None = None) -> Axes:
     """Bars of the trusted rows' rates, and of the suspect rows' as recorded and as imputed."""
     table, ax = _part(_checks(source).comparison, subgroup), open_axes(ax)
     y = _name_rows(ax, map(plain, table.index))
@@ -53,7 +51,7 @@ def comparison(source: "Fit | Checks", subgroup: str = WHOLE, ax: Axes | None = 
 
 
 def weights(
-    source: "Fit | Checks", item: str | None = None, subgroup: str = WHOLE, ax: Axes | None = None
+    source: Study | Checks, item: str | None = None, subgroup: str = WHOLE, ax: Axes | None = None
 ) -> Axes:
     """Box plots of the weights by arm and recorded answer to `item` (default: the last outcome).
 
@@ -87,7 +85,7 @@ def weights(
     return ax
 
 
-def discrepancies(source: "Fit | Checks", count: int = 10, ax: Axes | None = None) -> Axes:
+def discrepancies(source: Study | Checks, count: int = 10, ax: Axes | None = None) -> Axes:
     """The scan's `count` most significant gaps, each split into its three parts."""
     table, ax = _checks(source).scan.head(count), open_axes(ax)
     y = _name_rows(ax, [f"{plain(subgroup)}: {plain(item)}" for subgroup, item in table.index])
@@ -103,7 +101,7 @@ def discrepancies(source: "Fit | Checks", count: int = 10, ax: Axes | None = Non
     return _finish(ax, ax.xaxis)
 
 
-def counts(source: "Fit | Checks", group: str | None = None, ax: Axes | None = None) -> Axes:
+def counts(source: Study | Checks, group: str | None = None, ax: Axes | None = None) -> Axes:
     """How many "yes" answers rows have, less what the model expects, in a `group` of rows."""
     table = _checks(source).predictive
     table = table[table.index.get_level_values("kind") == "count"].droplevel("kind")
@@ -123,7 +121,7 @@ def counts(source: "Fit | Checks", group: str | None = None, ax: Axes | None = N
     return _finish(ax, ax.yaxis)
 
 
-def correlations(fit: "Fit", name: str = "corr", ax: Axes | None = None) -> Axes:
+def correlations(fit: Study, name: str = "corr", ax: Axes | None = None) -> Axes:
     """The posterior mean of the latent correlations: `corr`, `report_corr` or `gate_corr`."""
     _position(name, [key for key in fit.draws if key.endswith("corr")], "correlation matrix")
     mean, ax = fit.draws[name].mean(axis=(0, 1), dtype=float), open_axes(ax)
@@ -138,7 +136,7 @@ def correlations(fit: "Fit", name: str = "corr", ax: Axes | None = None) -> Axes
     return ax
 
 
-def trace(fit: "Fit", quantity: str | None = None, ax: Axes | None = None) -> Axes:
+def trace(fit: Study, quantity: str | None = None, ax: Axes | None = None) -> Axes:
     """Each chain's draws of a row of `fit.summary()`. The default has the worst R-hat."""
     table = quantities(fit.run, fit.terms, fit.items)
     quantity = table.index[0] if quantity is None else quantity
@@ -153,7 +151,7 @@ def trace(fit: "Fit", quantity: str | None = None, ax: Axes | None = None) -> Ax
     return ax
 
 
-def _checks(source: "Fit | Checks") -> Checks:
+def _checks(source: Study | Checks) -> Checks:
     return source if isinstance(source, Checks) else Checks(source)
 
 

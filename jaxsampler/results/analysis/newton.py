@@ -1,76 +1,22 @@
-"""Logistic regression by damped Newton steps, in JAX and always in float64."""
+"""Logistic regression by damped Newton steps.
 
-from typing import NamedTuple
+It is in NumPy because it needs float64 whatever JAX is set to, and its few steps take less time
+than compiling them would.
+"""
 
-import jax
-import jax.experimental
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from scipy import linalg, special
 
 _MAX_STEPS = 60
 _MAX_HALVINGS = 30
 _TOLERANCE = 1e-7
-# The switch left `jax.experimental` in JAX 0.8.
-_float64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]
-
-
-class _State(NamedTuple):
-    coef: Float[Array, " term"]
-    change: Float[Array, ""]
-    steps: Array
-
-
-@jax.jit
-def _maximise(
-    x: Float[Array, "row term"],
-    y: Float[Array, " row"],
-    weight: Float[Array, " row"],
-    precision: Float[Array, " term"],
-    used: Float[Array, " term"],
-) -> _State:
-    def loss(eta: Array, coef: Array) -> Array:
-        return weight @ (jax.nn.softplus(eta) - y * eta) + precision @ coef**2 / 2
-
-    def step(state: _State) -> _State:
-        eta = x @ state.coef
-        p, q = jax.nn.sigmoid(eta), jax.nn.sigmoid(-eta)
-        # `y − p` in this form keeps its digits where a separated row drives p to 1.
-        gradient = used * ((weight * (y * q - (1 - y) * p)) @ x) - precision * state.coef
-        information = jnp.outer(used, used) * ((x.T * (weight * p * q)) @ x)
-        factor = jax.scipy.linalg.cho_factor(information + jnp.diag(precision + 1 - used))
-        direction = jax.scipy.linalg.cho_solve(factor, gradient)
-        shift, ceiling = x @ direction, loss(eta, state.coef) * (1 + 1e-12)
-
-        def overshoots(size: Array) -> Array:
-            worse = loss(eta + size * shift, state.coef + size * direction) > ceiling
-            return worse & (size > 0.5**_MAX_HALVINGS)
-
-        size = jax.lax.while_loop(overshoots, lambda size: size / 2, jnp.ones(()))
-        # A singular step ends the search where it stands, with a change of NaN.
-        coef = state.coef + size * jnp.nan_to_num(direction, posinf=0, neginf=0)
-        return _State(coef, jnp.abs(direction).max(), state.steps + 1)
-
-    def moving(state: _State) -> Array:
-        return (state.change > _TOLERANCE) & (state.steps < _MAX_STEPS)
-
-    rate = (weight @ y + 0.5) / (weight.sum() + 1)
-    start = jnp.zeros_like(used).at[0].set(jax.scipy.special.logit(rate))
-    return jax.lax.while_loop(
-        moving, step, _State(start, jnp.full((), jnp.inf), jnp.zeros((), int))
-    )
 
 
 class Logistic:
     """Fits any number of outcomes to one matrix (row, term) whose columns are of unit scale."""
 
     def __init__(self, x: np.ndarray) -> None:
-        self._rows, self._terms = x.shape
-        # Rounding the shape up lets regressions of similar size share one compilation.
-        unit = max(1024, 2 ** (self._rows.bit_length() - 3))
-        self._more_rows, self._more_terms = (0, -self._rows % unit), (0, -self._terms % 8)
-        with _float64(True):
-            self._x = jax.device_put(np.pad(x.astype(float), (self._more_rows, self._more_terms)))
+        self._x = np.asarray(x, float)
 
     def fit(
         self,
@@ -84,10 +30,41 @@ class Logistic:
         `y` lies in [0, 1]. Each coefficient has a normal prior of mean 0 and this `precision`,
         which keeps it finite under separation. Terms that are not `used` get a coefficient of 0.
         """
-        by_row = (np.pad(np.asarray(a, float), self._more_rows) for a in (y, weight))
-        by_term = (
-            np.pad(np.full(self._terms, a, float), self._more_terms) for a in (precision, used)
-        )
-        with _float64(True):
-            state = jax.device_get(_maximise(self._x, *by_row, *by_term))
-        return state.coef[: self._terms], bool(state.change <= _TOLERANCE)
+        coef = np.zeros(self._x.shape[1])
+        chosen, prior = np.full(len(coef), used, bool), np.full(len(coef), precision, float)
+        x = self._x if chosen.all() else self._x[:, chosen]
+        y, weight = np.asarray(y, float), np.asarray(weight, float)
+        coef[chosen], converged = _maximise(x, y, weight, prior[chosen])
+        return coef, converged
+
+
+def _maximise(
+    x: np.ndarray, y: np.ndarray, weight: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    def loss(eta: np.ndarray, coef: np.ndarray) -> float:
+        return weight @ (np.logaddexp(0, eta) - y * eta) + precision @ coef**2 / 2
+
+    coef = np.zeros(x.shape[1])
+    coef[0] = special.logit((weight @ y + 0.5) / (weight.sum() + 1))
+    eta = x @ coef
+    current = loss(eta, coef)
+    for _ in range(_MAX_STEPS):
+        p, q = special.expit(eta), special.expit(-eta)
+        # `y − p` in this form keeps its digits where a separated row drives p to 1.
+        gradient = (weight * (y * q - (1 - y) * p)) @ x - precision * coef
+        scaled = x * np.sqrt(weight * p * q)[:, None]
+        try:
+            factor = linalg.cho_factor(scaled.T @ scaled + np.diag(precision))
+        except linalg.LinAlgError:
+            break
+        direction = linalg.cho_solve(factor, gradient)
+        if not np.isfinite(direction).all():
+            break
+        if np.abs(direction).max() <= _TOLERANCE:
+            return coef + direction, True
+        shift, ceiling = x @ direction, current * (1 + 1e-12)
+        for size in 0.5 ** np.arange(_MAX_HALVINGS + 1):
+            if (current := loss(eta + size * shift, coef + size * direction)) <= ceiling:
+                break
+        eta, coef = eta + size * shift, coef + size * direction
+    return coef, False

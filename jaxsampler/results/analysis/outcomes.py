@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...common.errors import InputError
 from ...data.columns import Columns
+from ..study import Study
 from .design import make_design
-
-if TYPE_CHECKING:
-    from ...fits.result import Fit
 
 Composites = Mapping[str, Sequence[str]] | None
 ANY_ITEM = "any item"
@@ -48,11 +45,11 @@ def with_any_item(items: Sequence[str], composites: Composites) -> Composites:
     return {**(composites or {}), ANY_ITEM: list(items)}
 
 
-def imputed_cells(fit: "Fit") -> np.ndarray:
+def imputed_cells(study: Study) -> np.ndarray:
     """bool (row, item): the cells whose true answer the model draws."""
-    survey = fit.survey
+    survey = study.survey
     cells = survey.answers < 0
-    if survey.suspect is not None and fit.model != "probit":
+    if survey.suspect is not None and study.model != "probit":
         cells |= (survey.answers == 0) & survey.suspect[:, None]
     return cells & survey.applicable
 
@@ -63,16 +60,16 @@ class Outcomes:
     `applicable`, `imputations` and `average` leave out cells that apply in only some imputations.
     """
 
-    def __init__(self, fit: "Fit", composites: Composites = None, m: int | None = None) -> None:
-        self.survey = survey = fit.survey
-        self.columns = Columns(fit.data, survey.spec.missing)
-        self.names, self.members = membership(fit.items, composites)
+    def __init__(self, study: Study, composites: Composites = None, m: int | None = None) -> None:
+        self.survey = survey = study.survey
+        self.columns = Columns(study.data, survey.spec.missing)
+        self.names, self.members = membership(study.items, composites)
         self.design = make_design(survey.weight, survey.cluster, survey.strata)
         self._settled = survey.settled
         self.applicable = self.expand(self._settled)
         self.answered = self.expand(survey.answers >= 0)
         self.recorded = self.expand(survey.answers == 1)
-        self._completed, self._applies = fit.settle(m)
+        self._completed, self._applies = study.settle(m)
         self.m = len(self._completed)
 
     def expand(self, items: np.ndarray) -> np.ndarray:

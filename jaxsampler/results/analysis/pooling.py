@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from ...common.errors import InputError
-
-if TYPE_CHECKING:
-    from ...fits.result import Fit
+from ..study import Study
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def pool(estimates: Any, variances: Any, df_complete: Any = None) -> Pooled:
 
 
 def pool_over(
-    fit: "Fit", function: Callable[[pd.DataFrame], Any], m: int | None = None
+    study: Study, function: Callable[[pd.DataFrame], Any], m: int | None = None
 ) -> pd.DataFrame:
     """Call `function` on each of `m` completed data frames (default: all), and pool the results.
 
@@ -135,7 +133,7 @@ def pool_over(
     and `survey_logit` do; a statsmodels result; `(estimates, variances)`; or
     `(estimates, variances, df_complete)`.
     """
-    results = [_unpack(function(completed)) for completed in fit.iter_imputations(m)]
+    results = [_unpack(function(completed)) for completed in study.iter_imputations(m)]
     estimates, variances, dfs = zip(*results, strict=True)
     labels = _stack(estimates, "estimates", None)[1]
     df = _stack(dfs, "degrees of freedom", labels)[0].min(axis=0)

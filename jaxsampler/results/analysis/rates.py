@@ -1,21 +1,17 @@
 """The headline figures: population rates, design-based and pooled over imputations."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..study import Study
 from .domains import By, DomainMeans, read_domains
 from .outcomes import Composites, Outcomes
 from .pooling import critical_value, rubin
 
-if TYPE_CHECKING:
-    from ...fits.result import Fit
-
 
 def pooled_rates(
-    fit: "Fit",
+    study: Study,
     by: By = None,
     composites: Composites = None,
     m: int | None = None,
@@ -24,7 +20,7 @@ def pooled_rates(
     """Estimate the population's rate of each item, and of each composite.
 
     Args:
-        fit: The result of `js.fit`.
+        study: The result of `js.fit`.
         by: A column, or a list of them, whose groups get rates of their own.
         composites: Names, each with its items: `{"any care": ["counsel", "er"]}`.
         m: How many imputations to use. The default is all that the fit keeps.
@@ -35,7 +31,7 @@ def pooled_rates(
         pooled `estimate`, `se`, the interval from `low` to `high`, `df`, `fmi`, and `n`, the rows
         to which the item applies. `attrs["notes"]` says where the design had to be simplified.
     """
-    outcomes = Outcomes(fit, composites, m)
+    outcomes = Outcomes(study, composites, m)
     return rate_table(outcomes, *read_domains(outcomes.columns, by), level)
 
 

@@ -1,0 +1,140 @@
+"""A survey together with what the sampler drew for it. Everything after sampling reads this."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..common.errors import InputError, check_whole
+from ..common.tables import find_column
+from ..common.wording import counted, listing
+from ..data.survey import Survey, about_group
+from ..run.records import Run
+
+_NOT_SAMPLED = (
+    "The fit was interrupted before this group was sampled. To finish it, call fit.extend() or "
+    "run jaxsampler extend."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The data, their design and their imputations. With `by`, arrays join the groups' rows."""
+
+    data: pd.DataFrame
+    """The input, untouched."""
+    options: dict[str, Any]
+    """The arguments of `js.fit` as JSON: `js.fit(fit.data, **fit.options)` repeats the fit."""
+    survey: Survey
+    sampled: Run | None = None
+    """None with `by`, where each group has its own, and in a group that is yet to be sampled."""
+    groups: Mapping[Any, "Study"] = field(default_factory=dict)
+    """With `by`, the fit of each group."""
+
+    @property
+    def items(self) -> list[str]:
+        return list(self.survey.items)
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self.survey.terms)
+
+    @property
+    def model(self) -> str:
+        return self.options["model"]
+
+    @property
+    def parts(self) -> list["Study"]:
+        """What has a run of its own: each group, or else the whole."""
+        return list(self.groups.values()) or [self]
+
+    @property
+    def run(self) -> Run:
+        """The sampler's whole output."""
+        if self.groups:
+            raise InputError(
+                f"Each group of {self.options['by']!r} has draws of its own. "
+                f"Use fit.groups[label], where the labels are {listing(self.groups)}."
+            )
+        if self.sampled is None:
+            raise InputError(_NOT_SAMPLED)
+        return self.sampled
+
+    @property
+    def draws(self) -> dict[str, np.ndarray]:
+        """Arrays (chain, draw, ...), on the identified scale and in the covariates' own units."""
+        return self.run.draws
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to the data, and where they say little, in plain sentences."""
+        ignored = self.model == "probit" and self.survey.suspect is not None
+        warning = "The probit model corrects no suspect answer; it imputes only the missing ones."
+        return [*self.survey.notes, *[warning] * ignored]
+
+    @property
+    def converged(self) -> bool:
+        """Whether every monitored quantity passed, in every group."""
+        return all(part.sampled is not None and part.sampled.converged for part in self.parts)
+
+    @property
+    def verdict(self) -> str:
+        """Converged or not, in plain words, with what to do."""
+        if not self.groups:
+            return _NOT_SAMPLED if self.sampled is None else self.sampled.verdict
+        by = self.options["by"]
+        return "\n".join(about_group(by, label, g.verdict) for label, g in self.groups.items())
+
+    @property
+    def num_imputations(self) -> int:
+        """How many imputations the fit keeps."""
+        return min(len(part.run.completed) for part in self.parts)
+
+    def completed(self, m: int | None = None) -> np.ndarray:
+        """Return the true answers in `m` imputations (default: all) as bool (m, row, item)."""
+        return self.settle(m)[0]
+
+    def applicable(self, m: int | None = None) -> np.ndarray:
+        """Return where each item applies in those imputations, as bool (m, row, item)."""
+        return self.settle(m)[1]
+
+    def settle(self, m: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return both `completed(m)` and `applicable(m)`, evaluating the skip rules once."""
+        kept = self.num_imputations
+        m = kept if m is None else m
+        check_whole("m", m, 1)
+        if m > kept:
+            raise InputError(
+                f"This fit keeps {counted(kept, 'imputation')}, so it cannot give {m}. For more, "
+                "fit with a larger max_imputations, and with at least that many draws."
+            )
+        drawn = self._drawn(m)
+        applies = self.survey.applies(drawn)
+        drawn &= applies
+        return drawn, applies
+
+    def _drawn(self, m: int) -> np.ndarray:
+        if not self.groups:
+            return np.unpackbits(self.run.completed[:m], axis=-1, count=len(self.items)).view(bool)
+        joined = np.empty((m, *self.survey.answers.shape), bool)
+        for label, group in self.groups.items():
+            joined[:, self.survey.groups[label].rows] = group._drawn(m)
+        return joined
+
+    def imputations(self, m: int | None = None) -> list[pd.DataFrame]:
+        """Return `m` copies of the input (default: all kept), each with its items completed."""
+        return list(self.iter_imputations(m))
+
+    def iter_imputations(self, m: int | None = None) -> Iterator[pd.DataFrame]:
+        """As `imputations`, but one at a time, so that memory holds only one."""
+        survey = self.survey
+        for answers, applies in zip(*self.settle(m), strict=True):
+            frame = self.data.copy()
+            for j, item in enumerate(self.items):
+                label = find_column(frame, item)
+                frame[label] = survey.codings[item].write(
+                    frame[label], survey.answers[:, j], answers[:, j], applies[:, j]
+                )
+            yield frame
