@@ -9,13 +9,14 @@ import pandas as pd
 
 from jaxsampler.common.errors import InputError
 
-from . import bounds, chance, idea, ranks
-from .check import check_variation
-from .percentiles import order_tables
-from .replication import choose_method, replicate_sites, with_target_margins
+from .census.columns import Columns
+from .findings import bounds, chance, idea, ranks
 from .result import GroupResults, Result
-from .settings import Settings
-from .sites import Columns, Sites, read_sites
+from .tables.check import check_variation
+from .tables.percentiles import order_tables
+from .tables.replication import choose_method, replicate_sites, with_target_margins
+from .tables.settings import Settings
+from .tables.sites import Sites, read_sites
 
 _GROUP_REQUIRES = ("focal_clients", "focal_population")
 _GROUP_MAY_HAVE = ("focal_moe", "replicates", "b", "reference_risk")

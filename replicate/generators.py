@@ -10,8 +10,8 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float, PRNGKeyArray
 
-from . import margins
-from .gamma import draw_log_gamma
+from .maths import margins
+from .maths.gamma import draw_log_gamma
 
 Tables = Float[Array, "table *cell"]
 

@@ -4,7 +4,7 @@ JAX arrays give JAX arrays, under `jit`, `vmap` and `grad`. Other input is worke
 float64. Each metric divides once, so sites with equal fractions tie exactly.
 """
 
-from .arrays import Values, divide, floats
+from .maths.arrays import Values, divide, floats
 
 
 def composition(focal: Values, total: Values) -> Values:

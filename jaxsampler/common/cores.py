@@ -1,13 +1,16 @@
-"""The cores that this process may use."""
+"""The cores that this process may use, and work shared out among them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import threadpoolctl
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 def count_cores() -> int:
@@ -32,6 +35,24 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
+def in_threads(
+    work: Callable[[Item], Answer], items: Iterable[Item], most: int | None = None
+) -> list[Answer]:
+    """Map `work` over `items` on every core, or on `most`, keeping their order.
+
+    It gains where `work` is in JAX or NumPy, which release the GIL. An error or Ctrl-C drops the
+    items that have not begun.
+    """
+    with ThreadPoolExecutor(min(count_cores(), most or count_cores())) as pool:
+        return list(pool.map(work, items))
+
+
+def pieces(length: int, cells_each: int, cells: int = 2**17) -> list[slice]:
+    """Cut `length` items into slices of about `cells` cells, by default a cache's worth."""
+    step = max(1, cells // max(1, cells_each))
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
 def in_batches(work: Callable[[np.ndarray], None], length: int, width: int) -> None:
     """Call `work` on every core with up to `width` positions at a time, until `length` are done.
 
@@ -41,5 +62,4 @@ def in_batches(work: Callable[[np.ndarray], None], length: int, width: int) -> N
     batches = [np.minimum(first + offsets, length - 1) for first in range(0, length, width)]
     for first in batches[:1]:  # Alone, so that one thread compiles.
         work(first)
-    with ThreadPoolExecutor(count_cores()) as pool:
-        list(pool.map(work, batches[1:]))
+    in_threads(work, batches[1:])

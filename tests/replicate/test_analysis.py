@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import jaxreplicate as jr
-from jaxreplicate import replication, threads
+from jaxreplicate.tables import replication
 
 
 def naive_metrics(result, added=(0, 0)):
@@ -91,7 +91,7 @@ def test_the_seed_decides_the_tables_whatever_the_threads(published, monkeypatch
     monkeypatch.setattr(replication, "_BATCH_CELLS", 350_000)
     three_batches = jr.analyze(sites, b=105.56, num_tables=29_999).tables
     assert len(np.unique(three_batches, axis=0)) == 29_999
-    monkeypatch.setattr(threads, "_MOST_THREADS", 1)
+    monkeypatch.setattr(replication, "_MOST_THREADS", 1)
     np.testing.assert_array_equal(
         jr.analyze(sites, b=105.56, num_tables=29_999).tables, three_batches
     )

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import jaxreplicate as jr
-from jaxreplicate.acs import REPLICATES
+from jaxreplicate.census.acs import REPLICATES
 
 COUNTIES, MIAMI = "acs_b02001_counties_2018.csv", "acs_b03002_miami_dade.csv"
 SE_ERROR = 5 / np.sqrt(2 * 10_000)  # Five Monte Carlo errors of a normal SD.

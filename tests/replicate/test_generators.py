@@ -6,7 +6,7 @@ from scipy import optimize, special, stats
 
 import jaxreplicate as jr
 from jaxreplicate import generators
-from jaxreplicate.gamma import draw_log_gamma
+from jaxreplicate.maths.gamma import draw_log_gamma
 
 T, Z = 100_000, 1.645
 KEY = jax.random.key(0)

@@ -6,12 +6,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from . import metrics
-from .percentiles import Ordered
-from .replication import Replicated
-from .settings import UNADJUSTED, Settings
-from .sites import Sites
-from .threads import in_threads, pieces
+from jaxsampler.common.cores import in_threads, pieces
+
+from .. import metrics
+from ..tables.percentiles import Ordered
+from ..tables.replication import Replicated
+from ..tables.settings import UNADJUSTED, Settings
+from ..tables.sites import Sites
 
 ENDS = {"top": 1, "bottom": -1}
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import divide
+from jaxsampler.common.cores import in_threads, pieces
+
+from ..maths.arrays import divide
 from .replication import Replicated
-from .threads import in_threads, pieces
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ import math
 import numpy as np
 import pandas as pd
 
-from . import margins
-from .arrays import divide
+from jaxsampler.common.cores import in_threads, pieces
+
+from ..maths import margins
+from ..maths.arrays import divide
 from .replication import Replicated
 from .sites import Sites
-from .threads import in_threads, pieces
 
 
 def check_variation(sites: Sites, tables: Replicated) -> pd.DataFrame:

@@ -10,11 +10,11 @@ the published one. Both metrics flag a site when the ellipse misses the line of 
 import numpy as np
 from scipy import special
 
-from . import metrics
-from .arrays import divide
+from .. import metrics
+from ..maths.arrays import divide
+from ..tables.percentiles import Ordered
+from ..tables.sites import Sites
 from .bounds import excludes
-from .percentiles import Ordered
-from .sites import Sites
 
 _ANGLES = np.linspace(0, np.pi / 2, 65)[:, None]
 _LARGEST_Z = 37.0  # Its normal tail is near the smallest float64.

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from . import metrics
-from .percentiles import Ordered
-from .sites import Sites
+from .. import metrics
+from ..tables.percentiles import Ordered
+from ..tables.sites import Sites
 
 _ROUNDING = 1e-12  # An exactly proportional site must not be flagged for the last bit of a float.
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from jaxsampler.common.errors import InputError
+from jaxsampler.common.errors import InputError, check_whole
 
-from .gvf import PUBLISHED_B
+from ..census.gvf import PUBLISHED_B
 
 METHODS = ("gvf", "distance", "moe", "vre", "exact")
 UNADJUSTED = "unadjusted"
@@ -42,8 +42,8 @@ class Settings:
             self.b = float(self.b)
         _require("method", self.method, self.method in (None, *METHODS), f"one of {METHODS}")
         if self.num_tables is not None:
-            _require_whole("num_tables", self.num_tables, 1)
-        _require_whole("seed", self.seed, 0, 2**32 - 1)
+            check_whole("num_tables", self.num_tables, 1)
+        check_whole("seed", self.seed, 0, 2**32 - 1)
         pair = self.percentiles = _as_tuple(self.percentiles)
         _require(
             "percentiles",
@@ -55,7 +55,7 @@ class Settings:
         )
         _require("top", self.top, bool(_as_tuple(self.top)), "one or more list lengths")
         for length in _as_tuple(self.top):
-            _require_whole("top", length, 1)
+            check_whole("top", length, 1)
         self.top = tuple(sorted({int(length) for length in _as_tuple(self.top)}))
         _require("scenarios", self.scenarios, isinstance(self.scenarios, Mapping), "a dict")
         self.scenarios = {UNADJUSTED: (0, 0), **self.scenarios}
@@ -69,8 +69,8 @@ class Settings:
                 "0, 0" if name == UNADJUSTED else "the focal and other clients to add, as in 3, 0",
             )
         _require("fdr", self.fdr, _within(self.fdr, 0, 1), "between 0 and 1, such as 0.05")
-        _require_whole("min_cell_size", self.min_cell_size, 0)
-        _require_whole("min_n_size", self.min_n_size, 0)
+        check_whole("min_cell_size", self.min_cell_size, 0)
+        check_whole("min_n_size", self.min_n_size, 0)
         if (risk := self.reference_risk) is not None:
             _require("reference_risk", risk, _within(risk, 0, 100) and risk > 0, "a percentage")
         errors = self.e_formula_errors
@@ -98,8 +98,3 @@ def _within(value: Any, least: float, most: float = math.inf) -> bool:
 def _require(name: str, value: Any, holds: bool, wanted: str) -> None:
     if not holds:
         raise InputError(f"{name} is {value!r}. It must be {wanted}.")
-
-
-def _require_whole(name: str, value: Any, least: int, most: int = 10**12) -> None:
-    holds = isinstance(value, Integral) and _within(value, least, most)
-    _require(name, value, holds, f"a whole number from {least} to {most:,}")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from . import metrics
-from .settings import Settings
-from .sites import Sites
+from .. import metrics
+from ..tables.settings import Settings
+from ..tables.sites import Sites
 
 
 def idea_measures(sites: Sites, settings: Settings) -> dict[str, np.ndarray]:

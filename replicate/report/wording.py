@@ -4,16 +4,16 @@ import pandas as pd
 
 from jaxsampler.common.wording import counted
 
-from .result import Result
+from ..findings.record import Findings
 
 
-def solid_findings(result: Result) -> pd.DataFrame:
+def solid_findings(result: Findings) -> pd.DataFrame:
     """The sites that survive the false-discovery-rate correction, strongest first."""
     table = result.metrics[result.metrics["discovery"]].sort_values("p_value")
     return table.assign(over=table["composition"] > table["area_composition"])
 
 
-def headline(result: Result) -> str:
+def headline(result: Findings) -> str:
     """The main finding."""
     solid, sites = solid_findings(result), counted(len(result.metrics), "site")
     if solid.empty:
@@ -32,7 +32,7 @@ def headline(result: Result) -> str:
     )
 
 
-def cautions(result: Result) -> list[str]:
+def cautions(result: Findings) -> list[str]:
     """Where the replicated tables missed their target, then the notes on the input."""
     check, said = result.check, []
     if missed := int((~check["ok"]).sum()):

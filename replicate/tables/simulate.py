@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .margins import Z90
+from ..maths.margins import Z90
 
 
 def simulate_sites(num_sites: int = 35, seed: int = 0) -> pd.DataFrame:

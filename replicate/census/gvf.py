@@ -8,8 +8,8 @@ import pandas as pd
 
 from jaxsampler.common.errors import InputError
 
+from ..maths.margins import Z90, variance
 from .codes import census_numbers
-from .margins import Z90, variance
 
 PUBLISHED_B = 105.56
 

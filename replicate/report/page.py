@@ -11,16 +11,17 @@ from matplotlib.figure import Figure
 from jaxsampler.common.page import embed, render
 from jaxsampler.common.wording import counted
 
-from . import __version__, findings, plots
-from .metrics import COMPARED
-from .ranks import ENDS, describe_scenario
-from .result import Result
+from .. import __version__
+from ..findings.ranks import ENDS, describe_scenario
+from ..findings.record import Findings
+from ..metrics import COMPARED
+from . import plots, wording
 
 _MOST_NAMED = 12  # Sites named in one sentence.
 _MOST_NOTABLE = 30  # Sites in the close-up of a large analysis.
 
 
-def render_report(groups: Mapping[str, Result], command: str = "") -> str:
+def render_report(groups: Mapping[str, Findings], command: str = "") -> str:
     """Return the page for each named result. A single result has the name ""."""
     return render(
         __package__,
@@ -34,7 +35,7 @@ def render_report(groups: Mapping[str, Result], command: str = "") -> str:
     )
 
 
-def _describe(name: str, result: Result) -> dict[str, Any]:
+def _describe(name: str, result: Findings) -> dict[str, Any]:
     table, settings = result.metrics, result.settings
     f, n = table["focal_clients"], table["clients"]
     ordered = table.sort_values(["relative_difference", "p_value"], ascending=[False, True])
@@ -57,9 +58,9 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
         "check": result.check,
         "sampled": varies,
         "level": settings.percentiles[1] - settings.percentiles[0],
-        "headline": findings.headline(result),
-        "cautions": findings.cautions(result),
-        "solid": _records(findings.solid_findings(result)),
+        "headline": wording.headline(result),
+        "cautions": wording.cautions(result),
+        "solid": _records(wording.solid_findings(result)),
         "rows": _records(ordered),
         "no_focal": _names(table[(f == 0) & (n > 0)]),
         "all_focal": _names(table[(f == n) & (n > 0)]),
@@ -75,7 +76,7 @@ def _describe(name: str, result: Result) -> dict[str, Any]:
     }
 
 
-def _tally(result: Result, metric: str, end: str) -> dict[str, Any]:
+def _tally(result: Findings, metric: str, end: str) -> dict[str, Any]:
     lists = [result.rank_shares(metric, f"{end}{k}") for k in reversed(result.settings.top)]
     shown = lists[0].index[lists[0].max(axis=1) >= 0.005]
     shares = np.stack([table.reindex(shown, fill_value=0) for table in lists[::-1]], axis=-1)
@@ -109,8 +110,8 @@ def _number(value: float, places: int = 2) -> str:
     return f"{value:,.{places if abs(value) < 1000 else 0}f}".replace("-", "−")
 
 
-def _python_call(groups: Mapping[str, Result]) -> str:
-    def arguments(result: Result) -> dict[str, str]:
+def _python_call(groups: Mapping[str, Findings]) -> str:
+    def arguments(result: Findings) -> dict[str, str]:
         given = result.columns | asdict(result.settings)
         # Replicates passed as an array are data, so they appear by name, as the sites do.
         return {

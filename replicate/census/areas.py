@@ -11,10 +11,10 @@ from jaxsampler.common.cells import is_missing, to_numbers
 from jaxsampler.common.errors import InputError
 from jaxsampler.common.tables import find_column, fold, read_table
 
+from ..maths.margins import margin_from_replicates, margin_of_sum
 from .acs import REPLICATES, find_variable, read_acs
+from .columns import Columns, replicate_columns, site_names, split_terms
 from .geography import find_nested, match_geographies
-from .margins import margin_from_replicates, margin_of_sum
-from .sites import Columns, replicate_columns, site_names, split_terms
 
 # The columns of a site table: estimate, margin, and the prefix of the replicates.
 FOCAL = ("focal_population", "focal_moe", "Var_Rep")

@@ -10,15 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxsampler.common.cores import in_threads
 from jaxsampler.common.errors import InputError
 
-from . import generators, margins
+from .. import generators
+from ..maths import margins
 from .settings import Settings
 from .sites import Sites
-from .threads import in_threads
 
 _GAP = 0.01  # How near to 0 or to its total a replicate may come, in people.
 _BATCH_CELLS = 2**21
+_MOST_THREADS = 4  # Each holds its own batch.
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,7 @@ def replicate_sites(sites: Sites, settings: Settings, stream: int) -> Replicated
             population[:, batch] = drawn[1]
         return np.count_nonzero(drawn[2], axis=1)
 
-    clipped += sum(in_threads(fill, range(0, num_tables, size)))
+    clipped += sum(in_threads(fill, range(0, num_tables, size), _MOST_THREADS))
     focal[still] = counts[still, None]
     if total_moe.any():
         population[total_moe == 0] = totals[total_moe == 0, None]

@@ -13,8 +13,8 @@ from jaxsampler.common.errors import InputError
 from jaxsampler.common.tables import find_column, fold, read_table, read_text
 
 from .codes import census_numbers
+from .columns import replicate_columns
 from .geography import geography_level
-from .sites import replicate_columns
 
 REPLICATES = replicate_columns("Var_Rep")
 

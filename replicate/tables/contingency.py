@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxsampler.common.errors import InputError
 
-from . import generators
+from .. import generators
 from .replication import require_concentration
 from .settings import Settings
 

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from jaxsampler.common.axes import open_axes
 from jaxsampler.common.errors import InputError
 
-from .gvf import GvfFit
-from .metrics import COMPARED
-from .ranks import describe_scenario
-from .result import Result
+from ..census.gvf import GvfFit
+from ..findings.ranks import describe_scenario
+from ..findings.record import Findings
+from ..metrics import COMPARED
 
 MOST_LABELS = 60
 _BLUE, _PALE, _RED, _GREY = "#1f5fa8", "#b9cde6", "#c2410c", "#5b6572"
@@ -20,7 +20,7 @@ _PLAIN = ticker.StrMethodFormatter("{x:,.10g}")
 
 
 def plot_bounds(
-    result: Result,
+    result: Findings,
     metric: str = "relative_difference",
     ax: Axes | None = None,
     sites: Sequence[Hashable] | None = None,
@@ -65,7 +65,7 @@ def plot_bounds(
 
 
 def plot_ranks(
-    result: Result,
+    result: Findings,
     metric: str = "relative_difference",
     tally: str | None = None,
     ax: Axes | None = None,
@@ -91,7 +91,7 @@ def plot_ranks(
     return ax
 
 
-def plot_check(result: Result, ax: Axes | None = None) -> Axes:
+def plot_check(result: Findings, ax: Axes | None = None) -> Axes:
     """The replicates' standard error of each area's focal share, over its target."""
     ax = open_axes(ax, (8, 3.2))
     check = result.check.assign(size=result.metrics["focal_population"]).dropna(

@@ -1,0 +1,1 @@
+"""Census downloads, and the populations of service areas built from them."""

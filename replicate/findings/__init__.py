@@ -1,0 +1,1 @@
+"""What the sites and their replicated populations show."""

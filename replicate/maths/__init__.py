@@ -1,0 +1,1 @@
+"""Array formulas that everything above shares: division, margins of error, gamma draws."""

@@ -1,0 +1,1 @@
+"""Findings as words, plots, a page and CSV files."""

@@ -1,0 +1,1 @@
+"""From a checked table of sites to its replicated populations."""
