@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
+from ..data.scaling import unusual_rows
 from ..data.survey import Survey
 from ..results.analysis.domains import ratio
 from ..results.analysis.outcomes import Outcomes
@@ -31,8 +32,9 @@ def sample_sizes(arms: Arms, partition: Partition) -> pd.DataFrame:
 def covariates(survey: Survey, min_rows: int = 0) -> pd.DataFrame:
     """The model's predictors in their own units, less those that single out under `min_rows`."""
     values = survey.design @ np.linalg.inv(survey.recipe.scaling.to_original)[:, 1:]
-    unusual = abs(values - np.median(values, axis=0)) > 1e-6 * values.std(axis=0)
-    return pd.DataFrame(values, columns=survey.terms[1:]).loc[:, unusual.sum(axis=0) >= min_rows]
+    shown = unusual_rows(values) >= min_rows
+    shown &= np.array([not survey.names_few(term, min_rows) for term in survey.terms[1:]], bool)
+    return pd.DataFrame(values, columns=survey.terms[1:]).loc[:, shown]
 
 
 def covariate_balance(arms: Arms, partition: Partition, x: pd.DataFrame) -> pd.DataFrame:
@@ -69,7 +71,7 @@ def simple_and_weighted(arms: Arms, partition: Partition) -> pd.DataFrame:
 
 
 def imbalance_regression(
-    outcomes: Outcomes, outcome: int, x: pd.DataFrame, imbalance: pd.Series
+    outcomes: Outcomes, outcome: int, x: pd.DataFrame, imbalance: pd.Series, min_rows: int = 0
 ) -> pd.DataFrame:
     """Regress an outcome on the least balanced predictors, to show whether their gaps matter.
 
@@ -79,7 +81,7 @@ def imbalance_regression(
     chosen = list(imbalance.sort_values(ascending=False).index[:_REGRESSION_TERMS])
     answers = [y[rows, outcome] for y in islice(outcomes.imputations(), _REGRESSION_IMPUTATIONS)]
     notes = []
-    while chosen:
+    while chosen and rows.sum() >= min_rows:
         try:
             model = Regression(outcomes.design, rows, x[chosen].to_numpy()[rows], chosen)
             estimates, variances = map(np.stack, zip(*map(model.fit, answers), strict=True))

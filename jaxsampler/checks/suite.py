@@ -81,7 +81,13 @@ class Checks:
     @cached_property
     def sample_sizes(self) -> pd.DataFrame:
         """Rows and effective sample sizes."""
-        return self._each(sample_sizes)
+        table = self._each(sample_sizes)
+        # Either arm's size follows from the other's and the total.
+        small = table[["n_trusted", "n_suspect"]].min(axis=1) < self.min_rows
+        if small.any():
+            table = table.convert_dtypes(convert_floating=False)
+            table.loc[small, table.columns != "n"] = np.nan
+        return table
 
     @cached_property
     def balance(self) -> pd.DataFrame:
@@ -107,7 +113,7 @@ class Checks:
         sizes = self.sample_sizes["n_eff"].reindex(gaps.index.get_level_values(0)).to_numpy()
         imbalance = (gaps * np.sqrt(sizes)).groupby(level="term").max()
         last = len(self.outcomes.names) - 1
-        return imbalance_regression(self.outcomes, last, self._covariates, imbalance)
+        return imbalance_regression(self.outcomes, last, self._covariates, imbalance, self.min_rows)
 
     @cached_property
     def scan(self) -> pd.DataFrame:

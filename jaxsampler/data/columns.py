@@ -13,6 +13,7 @@ from ..common.cells import is_missing, to_numbers
 from ..common.errors import InputError
 from ..common.tables import find_column
 from ..common.wording import counted, listing, name_rows
+from .notes import Note
 from .spec import Code
 
 _WHOLE_NUMBER = re.compile(r"\A([+-]?\d+)[.,]00?\Z")
@@ -42,6 +43,11 @@ class Category:
         keys = set(map(key, values))
         return np.array([*(key(level) in keys for level in self.levels), False])[self.codes]
 
+    def rarest(self, values: Sequence[object]) -> int:
+        """Count the rows of the rarest of `values` that occurs, or all rows if none does."""
+        counts = (int(self.where([value]).sum()) for value in values)
+        return min(filter(None, counts), default=len(self.codes))
+
 
 Variable = np.ndarray | Category
 """Numbers are float64 (row,), with NaN where missing."""
@@ -57,10 +63,16 @@ class Columns:
         self, df: pd.DataFrame, missing: Mapping[str, Sequence[Code]], strict: bool = False
     ) -> None:
         self.df, self._strict = df, strict
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
+        self.mentions: dict[str, int] = {}
+        """For each expression that names a value: the rows that hold its rarest."""
         self._missing = missing
         self._variables: dict[str, Variable] = {}
         self._categories: dict[str, Category] = {}
+
+    def note(self, text: str, rows: int | np.integer) -> None:
+        """Add a note, whose counts and values each rest on `rows` rows or more."""
+        self.notes.append(Note(text, rows))
 
     def name(self, name: str) -> str:
         """Return the exact name of the column that `name` stands for."""
@@ -103,14 +115,16 @@ class Columns:
         if name not in self._categories:
             self._categories[name], merged = to_category(self.cells(name))
             if merged:
-                self.notes.append(
+                self.note(
                     f"In {name!r}, {counted(len(merged), 'level')} had several spellings, which "
-                    f"were read as one, such as {listing(merged[0])}."
+                    f"were read as one, such as {listing(merged[0])}.",
+                    min(merged[0].values()),
                 )
             if alike := _differ_by_a_stop(self._categories[name].levels):
-                self.notes.append(
+                self.note(
                     f"In {name!r}, the levels {listing(alike)} differ only by a full stop, and are "
-                    "kept apart. If they are the same, correct the spelling."
+                    "kept apart. If they are the same, correct the spelling.",
+                    self._categories[name].rarest(alike),
                 )
         return self._categories[name]
 
@@ -136,12 +150,13 @@ class Columns:
         return numbers
 
 
-def to_category(series: pd.Series) -> tuple[Category, list[list[object]]]:
-    """Return the category, each level in its commonest spelling, and the merged spellings."""
+def to_category(series: pd.Series) -> tuple[Category, list[dict[object, int]]]:
+    """Return the category, each level in its commonest spelling, and the merged spellings' rows."""
     codes, values = pd.factorize(series.mask(is_missing(series).to_numpy()))
     cells = values.tolist()
     spellings: dict[str, list[int]] = defaultdict(list)
-    for position in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable").tolist():
+    counts = np.bincount(codes[codes >= 0])
+    for position in np.argsort(-counts, kind="stable").tolist():
         spellings[key(cells[position])].append(position)
 
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -153,7 +168,9 @@ def to_category(series: pd.Series) -> tuple[Category, list[list[object]]]:
         recoded[spellings[name]] = level
     commonest = [cells[spellings[name][0]] for name in order]
     levels = [level.strip() if isinstance(level, str) else level for level in commonest]
-    merged = [[cells[i] for i in group] for group in spellings.values() if len(group) > 1]
+    merged = [
+        {cells[i]: counts[i] for i in group} for group in spellings.values() if len(group) > 1
+    ]
     return Category(recoded[codes], levels), merged
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..common.wording import counted, listing
 from .columns import Category, Variable
+from .notes import Note
 
 _FEWEST_ROWS = 5
 _CHANCE = 1e-3
@@ -22,7 +23,7 @@ class Coverage:
             if not isinstance(x, Category)
         }
 
-    def gaps(self, known: np.ndarray, wanted: np.ndarray) -> Iterator[str]:
+    def gaps(self, known: np.ndarray, wanted: np.ndarray) -> Iterator[Note]:
         """Describe each covariate's levels or range that has `wanted` rows but no `known` one."""
         if wanted.sum() < _FEWEST_ROWS:
             return
@@ -32,7 +33,7 @@ class Coverage:
             else:
                 gap = _range(*self._sorted[name], known, wanted)
             if gap:
-                yield f"where {name!r} is {gap[0]} ({counted(gap[1], 'row')})"
+                yield Note(f"where {name!r} is {gap[0]} ({counted(gap[1], 'row')})", gap[0].rows)
 
 
 def _stranded(codes: np.ndarray, size: int, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -41,17 +42,17 @@ def _stranded(codes: np.ndarray, size: int, known: np.ndarray, wanted: np.ndarra
     return np.where(seen, -1, np.bincount(codes[wanted], minlength=size))
 
 
-def _levels(category: Category, known: np.ndarray, wanted: np.ndarray) -> tuple[str, int] | None:
+def _levels(category: Category, known: np.ndarray, wanted: np.ndarray) -> tuple[Note, int] | None:
     counts = _stranded(category.codes + 1, len(category.levels) + 1, known, wanted)[1:]
     if counts[counts > 0].sum() < _FEWEST_ROWS:
         return None
     levels = [level for level, count in zip(category.levels, counts, strict=True) if count > 0]
-    return listing(levels), int(counts[counts > 0].sum())
+    return Note(listing(levels), counts[counts > 0].min()), int(counts[counts > 0].sum())
 
 
 def _range(
     values: np.ndarray, codes: np.ndarray, known: np.ndarray, wanted: np.ndarray
-) -> tuple[str, int] | None:
+) -> tuple[Note, int] | None:
     counts = _stranded(codes, len(values), known, wanted)[~np.isnan(values)]
     if not (counts > 0).any():
         return None
@@ -65,7 +66,9 @@ def _range(
     first, last = np.flatnonzero((run == sizes.argmax()) & (counts > 0))[[0, -1]]
     low, high = f"{values[first]:.7g}", f"{values[last]:.7g}"
     if first == last:
-        return low, rows
+        return Note(low, rows), rows
     if last == len(counts) - 1:
-        return f"{low} or more", rows
-    return (f"{high} or less" if first == 0 else f"from {low} to {high}"), rows
+        return Note(f"{low} or more", counts[first]), rows
+    if first == 0:
+        return Note(f"{high} or less", counts[last]), rows
+    return Note(f"from {low} to {high}", counts[[first, last]].min()), rows

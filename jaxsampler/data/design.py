@@ -9,6 +9,7 @@ from ..common.errors import InputError
 from ..common.tables import fold
 from ..common.wording import listing
 from .columns import Columns
+from .notes import Note
 from .predictors import Predictors, learn_predictors
 from .sampling_design import read_weight
 from .scaling import Scaling, learn_scaling
@@ -16,7 +17,9 @@ from .spec import Spec
 
 
 @dataclass(frozen=True)
-class _LogWeight:
+class LogWeight:
+    """How the survey weight becomes a predictor."""
+
     name: str
     floor: float
     """The smallest weight above zero, which stands in for zero."""
@@ -35,7 +38,7 @@ class Recipe:
     """Everything needed to build the design for new rows."""
 
     predictors: Predictors
-    log_weight: _LogWeight | None
+    log_weight: LogWeight | None
     scaling: Scaling
     terms: tuple[str, ...]
 
@@ -46,7 +49,7 @@ class Recipe:
 
 def learn_design(
     spec: Spec, columns: Columns, weight: np.ndarray, strict: bool
-) -> tuple[Recipe, np.ndarray, list[str]]:
+) -> tuple[Recipe, np.ndarray, list[Note]]:
     """Return the recipe, the design, and notes on constant and collinear predictors."""
     predictors, constant = learn_predictors(spec.covariates, columns, strict)
     if both := [item for item in spec.items if item in predictors.sources]:
@@ -57,22 +60,23 @@ def learn_design(
     names, log_weight = predictors.names, None
     floor = float(weight[weight > 0].min())
     if spec.weight and floor < weight.max() and f"log({spec.weight})" not in names:
-        log_weight = _LogWeight(spec.weight, floor, float(np.log(np.maximum(weight, floor)).mean()))
+        log_weight = LogWeight(spec.weight, floor, float(np.log(np.maximum(weight, floor)).mean()))
         names.append(f"log({spec.weight})")
 
     unscaled = _unscaled(predictors, log_weight, columns)
     scaling, notes = learn_scaling(unscaled, names)
     constant += np.compress(~scaling.kept, np.array(names, object)).tolist()
     if constant:
-        notes.insert(0, f"Left out of the model, for being constant: {listing(constant, 20)}.")
+        # A constant column of an interaction names levels that no row combines.
+        rows = 0 if any(":" in name and "[" in name for name in constant) else len(weight)
+        text = f"Left out of the model, for being constant: {listing(constant, 20)}."
+        notes.insert(0, Note(text, rows))
     terms = ("Intercept", *np.compress(scaling.kept, np.array(names, object)).tolist())
     if repeated := [term for term, count in Counter(terms).items() if count > 1]:
         raise InputError(f"Two terms would be called {repeated[0]!r}. Rename that column.")
     return Recipe(predictors, log_weight, scaling, terms), scaling.design(unscaled), notes
 
 
-def _unscaled(
-    predictors: Predictors, log_weight: _LogWeight | None, columns: Columns
-) -> np.ndarray:
+def _unscaled(predictors: Predictors, log_weight: LogWeight | None, columns: Columns) -> np.ndarray:
     matrix = predictors.matrix(columns)
     return matrix if log_weight is None else np.column_stack([matrix, log_weight.read(columns)])

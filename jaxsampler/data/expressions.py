@@ -6,7 +6,7 @@ that it lists. Nothing reaches `eval`, so an expression cannot run other code.
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -123,6 +123,11 @@ class _Evaluator:
     def refuse(self, reason: str) -> InputError:
         return InputError(f"Cannot use the expression {self.expression.text[:200]!r}: {reason}")
 
+    def mention(self, counts: Iterable[int]) -> None:
+        """Record how few rows hold a value that the expression spells out."""
+        text, mentions = self.expression.text, self.columns.mentions
+        mentions[text] = min([mentions.get(text, len(self.columns.df)), *filter(None, counts)])
+
     def dotted(self, node: ast.expr) -> str | None:
         """Return the name that a node spells, dots included: `sch.wide` is no attribute."""
         if isinstance(node, ast.Name):
@@ -233,7 +238,9 @@ class _Evaluator:
         value = self.category(node) if textual else self.value(node)
         if not isinstance(value, Category):
             value = self.numbers(node)
+            self.mention(int((value == option).sum()) for option in options)
             return np.where(np.isnan(value), np.nan, np.isin(value, options))
+        self.mention([value.rarest(options)])
         absent = [option for option in options if not value.where([option]).any()]
         if absent and self.strict:
             raise self.refuse(
@@ -261,7 +268,7 @@ class _Evaluator:
         if name == "C":
             category = self.category(subject)
             return self.with_reference(category, options[0]) if options else category
-        state = self.expression.learnt.setdefault(ast.dump(node), {})
+        state = self.expression.learnt.setdefault(ast.unparse(node), {})
         return self.fitted(name, self.numbers(subject), options[0] if options else None, state)
 
     def with_reference(self, category: Category, reference: object) -> Category:
@@ -272,6 +279,7 @@ class _Evaluator:
             raise self.refuse(
                 f"no row has {reference!r}. The values are {listing(category.levels)}."
             )
+        self.mention([category.rarest([reference])])
         codes = np.append(np.argsort(order), -1)[category.codes]
         return Category(codes, [category.levels[i] for i in order])
 

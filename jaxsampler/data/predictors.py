@@ -15,7 +15,7 @@ from .limits import MAX_LEVELS, check_terms
 
 
 @dataclass(frozen=True)
-class _Encoding:
+class Encoding:
     """How one factor becomes columns: its numbers, or an indicator for each level."""
 
     expression: Expression
@@ -60,7 +60,7 @@ class Predictors:
     """The recipe for the predictor columns, in the covariates' own units."""
 
     terms: list[Term]
-    encodings: dict[Factor, _Encoding]
+    encodings: dict[Factor, Encoding]
     indicated: list[str]
     """Columns whose missing cells have an indicator."""
 
@@ -92,9 +92,10 @@ class Predictors:
             values = encoding.encode(encoding.expression.evaluate(columns), columns)
             gaps = np.isnan(values[:, 0])
             if gaps.any() and not set(encoding.expression.sources) & set(self.indicated):
-                columns.notes.append(
+                columns.note(
                     f"{factor.text!r} is missing in {counted(gaps.sum(), 'row')}, and was never "
-                    "missing in the fit. Those rows are predicted at its average."
+                    "missing in the fit. Those rows are predicted at its average.",
+                    gaps.sum(),
                 )
             encoded[factor] = np.where(gaps[:, None], encoding.centre, values)
         blocks = [np.empty((rows, 0))]
@@ -125,21 +126,22 @@ def learn_predictors(
         if strict and not known.any():
             raise InputError(f"The covariate {factor.text!r} is missing in every row. Remove it.")
         centre = numbers[known].sum(axis=0) / max(known.sum(), 1)
-        encodings[factor] = _Encoding(expression, None, centre)
+        encodings[factor] = Encoding(expression, None, centre)
         if not known.all():
             indicated += [name for name in expression.sources if columns.gaps(name).any()]
 
     predictors = Predictors(terms, encodings, list(dict.fromkeys(indicated)))
     check_terms(sum(prod(map(len, predictors._parts(term))) for term in terms))
     for name in predictors.indicated:
-        columns.notes.append(
+        columns.note(
             f"{name!r} is missing in {counted(columns.gaps(name).sum(), 'row')}. They are kept, "
-            f"filled with the mean and marked by the term '{name}[missing]'."
+            f"filled with the mean and marked by the term '{name}[missing]'.",
+            columns.gaps(name).sum(),
         )
     return predictors, [f.text for f, e in encodings.items() if e.levels and len(e.levels) == 1]
 
 
-def _learn_category(expression: Expression, category: Category, columns: Columns) -> _Encoding:
+def _learn_category(expression: Expression, category: Category, columns: Columns) -> Encoding:
     levels = list(category.levels)
     if len(levels) > MAX_LEVELS:
         raise InputError(
@@ -148,12 +150,13 @@ def _learn_category(expression: Expression, category: Category, columns: Columns
         )
     if gaps := int((category.codes < 0).sum()):
         levels.append(None)
-        columns.notes.append(
+        columns.note(
             f"{expression.text!r} is missing in {counted(gaps, 'row')}. They are kept, "
-            "as a level of their own."
+            "as a level of their own.",
+            gaps,
         )
     shares = np.bincount(category.codes % len(levels)) / len(category.codes)
-    return _Encoding(expression, levels, shares)
+    return Encoding(expression, levels, shares)
 
 
 def _finite(text: str, value: Variable, columns: Columns) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.wording import listing
+from .notes import Note
 
 # Shares of a predictor's standard deviation that the predictors before it leave unexplained.
 _EXACT, _NEAR = 1e-5, 0.2
@@ -34,7 +35,13 @@ class Scaling:
         return matrix
 
 
-def learn_scaling(predictors: np.ndarray, names: list[str]) -> tuple[Scaling, list[str]]:
+def unusual_rows(predictors: np.ndarray) -> np.ndarray:
+    """Count the rows that each predictor sets apart from the rest, as a rare level's does."""
+    apart = abs(predictors - np.median(predictors, axis=0))
+    return (apart > 1e-6 * predictors.std(axis=0)).sum(axis=0)
+
+
+def learn_scaling(predictors: np.ndarray, names: list[str]) -> tuple[Scaling, list[Note]]:
     """Return the scaling of `predictors` (row, name), and notes on the collinear ones."""
     kept = np.ptp(predictors, axis=0) > 1e-13 * np.abs(predictors).max(axis=0)
     names = [name for name, keep in zip(names, kept, strict=True) if keep]
@@ -54,21 +61,25 @@ def learn_scaling(predictors: np.ndarray, names: list[str]) -> tuple[Scaling, li
         if spread < _NEAR:
             slopes = np.linalg.lstsq(small[:, independent], small[:, j])[0]
             least = 1e-4 if spread < _EXACT else 0.2 * np.abs(slopes).max()
-            partners = listing(names[i] for i in np.compress(np.abs(slopes) > least, independent))
+            among = np.compress(np.abs(slopes) > least, independent)
+            partners = listing(names[i] for i in among)
+            rows = unusual_rows(varying[:, [j, *among]]).min()
             if spread < _EXACT:
-                notes.append(
+                text = (
                     f"{name!r} is collinear with {partners}. All are kept, and the prior shares "
                     "their effect among them, so do not read their coefficients one by one."
                 )
+                notes.append(Note(text, rows))
                 continue
             # Merely scaled, year and year² are almost one column, and the prior on their slopes
             # would flatten any curve. What the column adds gets the full prior instead.
             rotation[independent, j] = -slopes / spread
             rotation[j, j] = 1 / spread
-            notes.append(
+            text = (
                 f"{name!r} is nearly collinear with {partners}. It is kept, and the prior applies "
                 "to what it adds to the terms before it."
             )
+            notes.append(Note(text, rows))
         independent.append(j)
         basis = np.column_stack([basis, residual / spread])
     return Scaling(kept, centre, rotation / sd[:, None]), notes

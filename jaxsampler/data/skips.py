@@ -77,28 +77,32 @@ def apply_rule(
             f'adding "and isna({item})" to the expression.'
         )
     if dropped := int((skipped & (answers == NO)).sum()):
-        columns.notes.append(
+        columns.note(
             f'{item!r} is "no" in {counted(dropped, "row")} where it is not applicable. '
-            "Those answers count in no rate, and are empty in the imputations."
+            "Those answers count in no rate, and are empty in the imputations.",
+            dropped,
         )
     if parents and (kept := int((np.isnan(truth) & (answers >= 0)).sum())):
-        columns.notes.append(
+        columns.note(
             f"{item!r} is answered in {counted(kept, 'row')} where missing values leave {text!r} "
             f"open. Those answers stay, whatever is imputed. If they imply {listing(parents)}, "
-            "fill that in first."
+            "fill that in first.",
+            kept,
         )
     if parents and spec.suspect is not None:
-        columns.notes.append(
+        columns.note(
             f'{item!r} stays empty where a suspect "no" to {listing(parents)} skipped it, even '
-            'if that is corrected to "yes". Its rate is of those who were asked.'
+            'if that is corrected to "yes". Its rate is of those who were asked.',
+            len(answers),
         )
     answers[skipped] = NOT_APPLICABLE
     if not len(undecided):
         return None
     fate = "unless the earlier answers, once imputed, skip it" if parents else "as if it applied"
-    columns.notes.append(
+    columns.note(
         f"Missing values leave {text!r} open in {counted(len(undecided), 'row')}. "
-        f"There {item!r} is imputed {fate}."
+        f"There {item!r} is imputed {fate}.",
+        len(undecided),
     )
     if not parents:
         return None

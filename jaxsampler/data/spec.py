@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -102,6 +102,11 @@ def specify(
         missing=by_column("missing", missing),
         not_applicable=by_column("not_applicable", not_applicable),
     )
+
+
+def to_spec(options: Mapping[str, Any]) -> Spec:
+    """Pick the data arguments out of `fit.options`."""
+    return Spec(**{field.name: options[field.name] for field in fields(Spec)})
 
 
 def check_frame(df: object) -> None:

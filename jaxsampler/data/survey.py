@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from .answers import MISSING, NO, NOT_APPLICABLE, YES, Coding, read_answers
 from .columns import Columns
 from .coverage import Coverage
 from .design import Recipe, learn_design
+from .notes import Note
 from .sampling_design import (
     read_clusters,
     read_groups,
@@ -50,17 +51,19 @@ class Survey:
     open_rules: tuple[OpenRule, ...]
     groups: dict[Any, "Group"]
     """Empty without `by`."""
-    changes: tuple[str, ...]
+    changes: tuple[Note, ...]
     """What was done to the data in reading them."""
-    cautions: tuple[str, ...]
+    cautions: tuple[Note, ...]
     """Where the data leave the model little to go on."""
+    mentions: dict[str, int]
+    """For each expression that names a value: the rows that hold its rarest."""
 
     @property
     def terms(self) -> tuple[str, ...]:
         return self.recipe.terms
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         return self.changes + self.cautions
 
     @property
@@ -70,6 +73,11 @@ class Survey:
         for rule in self.open_rules:
             cells[rule.rows, self.items.index(rule.item)] = False
         return cells
+
+    def names_few(self, text: str, fewest: int) -> bool:
+        """Whether `text` quotes an expression that names a value held by under `fewest` rows."""
+        rare = (expression for expression, rows in self.mentions.items() if rows < fewest)
+        return any(e in text or repr(e) in text for e in rare)
 
     def applies(self, drawn: np.ndarray) -> np.ndarray:
         """Return where the items apply in each imputation of `drawn`, bool (m, row, item)."""
@@ -97,15 +105,32 @@ class Group:
     survey: Survey
 
 
-def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
-    """Check and encode `df`. Unless `strict`, it may lack levels that `spec` mentions."""
+class Reading(NamedTuple):
+    """What `prepare` learns from the data, and a saved fit keeps."""
+
+    recipe: Recipe
+    codings: list[Coding]
+    """One for each item."""
+    changes: tuple[Note, ...]
+    cautions: tuple[Note, ...]
+    groups: tuple["Reading", ...] = ()
+
+
+def prepare(
+    df: pd.DataFrame, spec: Spec, strict: bool = True, reading: Reading | None = None
+) -> Survey:
+    """Check and encode `df`, learning how unless an earlier `reading` of it is given.
+
+    Unless `strict`, it may lack levels that `spec` mentions.
+    """
     columns = Columns(df, spec.missing, strict)
-    columns.notes += df.attrs.get("notes", [])
+    columns.notes += [Note(text) for text in df.attrs.get("notes", [])]
     weight = read_sampling_weight(spec.weight, columns)
     if zeros := int((weight == 0).sum()):
-        columns.notes.append(
+        columns.note(
             f"The weight is 0 in {counted(zeros, 'row')}. They inform the model and are imputed, "
-            "but count in no rate."
+            "but count in no rate.",
+            zeros,
         )
 
     read = {item: _read_item(item, columns, spec, weight, strict) for item in spec.items}
@@ -113,19 +138,24 @@ def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
     suspect = None if spec.suspect is None else read_suspect(spec.suspect, columns, strict)
     strata = read_labels("strata", spec.strata, columns).codes if spec.strata else None
     cluster = read_clusters(spec.cluster, strata, columns) if spec.cluster else None
-    recipe, design, cautions = learn_design(spec, columns, weight, strict)
-
-    groups = {}
-    if spec.by:
-        cautions = []
-        for label, rows in read_groups(spec.by, columns).items():
-            part = df.iloc[rows]
-            with in_group(spec.by, label):
-                groups[label] = Group(rows, part, prepare(part, replace(spec, by=None), False))
-            cautions += [about_group(spec.by, label, c) for c in groups[label].survey.cautions]
+    if reading is None:
+        recipe, design, cautions = learn_design(spec, columns, weight, strict)
     else:
-        coverage = Coverage({name: columns.as_read(name) for name in recipe.predictors.sources})
-        cautions += _thin_spots(spec.items, answers, suspect, coverage)
+        recipe, design = reading.recipe, reading.recipe.design(columns)
+    groups = _prepare_groups(spec, columns, reading)
+
+    if reading is None:
+        if groups:
+            cautions = [
+                Note(about_group(spec.by, label, note), note.rows)
+                for label, group in groups.items()
+                for note in group.survey.cautions
+            ]
+        else:
+            coverage = Coverage({name: columns.as_read(name) for name in recipe.predictors.sources})
+            cautions += _thin_spots(spec.items, answers, suspect, coverage)
+        codings = [coding for _, coding, _ in read.values()]
+        reading = Reading(recipe, codings, tuple(dict.fromkeys(columns.notes)), tuple(cautions))
 
     return Survey(
         items=tuple(spec.items),
@@ -138,11 +168,12 @@ def prepare(df: pd.DataFrame, spec: Spec, strict: bool = True) -> Survey:
         design=design,
         spec=spec,
         recipe=recipe,
-        codings={item: coding for item, (_, coding, _) in read.items()},
+        codings=dict(zip(spec.items, reading.codings, strict=True)),
         open_rules=tuple(rule for _, _, rule in read.values() if rule),
         groups=groups,
-        changes=tuple(dict.fromkeys(columns.notes)),
-        cautions=tuple(cautions),
+        changes=reading.changes,
+        cautions=reading.cautions,
+        mentions=columns.mentions,
     )
 
 
@@ -157,6 +188,15 @@ def in_group(by: str | None, label: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(about_group(by, label, str(error))) from None
+
+
+def _prepare_groups(spec: Spec, columns: Columns, reading: Reading | None) -> dict[Any, Group]:
+    groups: dict[Any, Group] = {}
+    for label, rows in read_groups(spec.by, columns).items() if spec.by else ():
+        part, own = columns.df.iloc[rows], reading.groups[len(groups)] if reading else None
+        with in_group(spec.by, label):
+            groups[label] = Group(rows, part, prepare(part, replace(spec, by=None), False, own))
+    return groups
 
 
 def _read_item(
@@ -174,21 +214,24 @@ def _read_item(
 
 def _thin_spots(
     items: list[str], answers: np.ndarray, suspect: np.ndarray | None, coverage: Coverage
-) -> Iterator[str]:
+) -> Iterator[Note]:
     for item, column in zip(items, answers.T, strict=True):
         counts = {"yes": int((column == YES).sum()), "no": int((column == NO).sum())}
         rarer = min(counts, key=counts.__getitem__)
         if counts[rarer] <= 1:
-            yield (
+            yield Note(
                 f'{item!r} has {"only one" if counts[rarer] else "no"} "{rarer}" answer, '
-                "so its coefficients and correlations come mostly from the prior."
+                "so its coefficients and correlations come mostly from the prior.",
+                counts[rarer] or sum(counts.values()),
             )
         for gap in coverage.gaps(column >= 0, column == MISSING):
-            yield f"{item!r} is never observed {gap}, so its imputations there extrapolate."
+            text = f"{item!r} is never observed {gap}, so its imputations there extrapolate."
+            yield Note(text, gap.rows)
         if suspect is not None and not (column[~suspect] >= 0).any():
-            yield f"No trusted row answers {item!r}, so its correction comes from the prior."
+            text = f"No trusted row answers {item!r}, so its correction comes from the prior."
+            yield Note(text, (~suspect).sum())
     if suspect is not None:
         if not suspect.any():
-            yield "No row is suspect, so no answer is corrected."
+            yield Note("No row is suspect, so no answer is corrected.", len(answers))
         for gap in coverage.gaps(~suspect, suspect):
-            yield f"No row is trusted {gap}, so the corrections there extrapolate."
+            yield Note(f"No row is trusted {gap}, so the corrections there extrapolate.", gap.rows)

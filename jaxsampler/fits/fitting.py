@@ -10,13 +10,13 @@ import pandas as pd
 from ..common.errors import InputError
 from ..common.notices import ConvergenceWarning, warn
 from ..data.spec import Codes, specify
-from ..data.survey import Survey, prepare
+from ..data.survey import prepare
 from ..model.prior import Prior
-from ..outputs.archive import Part, read_archive
+from ..outputs.archive import read_archive
 from ..results.study import Study
 from ..run.records import Settings
 from .groups import GroupedFit
-from .options import group_options, to_monitor, to_options, to_prior, to_spec
+from .options import group_options, to_monitor, to_options, to_prior
 from .result import Fit
 
 
@@ -138,27 +138,10 @@ def fit(
 
 def load(path: str | Path) -> Fit:
     """Read a fit that `fit.save` wrote. Nothing in the file is run as code."""
-    data, options, parts = read_archive(Path(path))
-    survey = prepare(data, to_spec(options), strict=False)
-    if not survey.groups:
-        return _restore(data, survey, parts[0])
-    groups = {
-        label: _restore(group.data, group.survey, part)
-        for (label, group), part in zip(survey.groups.items(), parts, strict=True)
-    }
-    return _as_fit(Study(data, options, survey, groups=groups))
+    return _as_fit(read_archive(Path(path)))
 
 
 def _as_fit(study: Study) -> Fit:
     groups = {label: _as_fit(group) for label, group in study.groups.items()}
     kind: type[Fit] = GroupedFit if groups else Fit
     return kind(study.data, study.options, study.survey, study.sampled, groups)
-
-
-def _restore(data: pd.DataFrame, survey: Survey, part: Part) -> Fit:
-    if list(survey.terms) != part.terms:
-        raise InputError(
-            "The saved draws do not match the terms that the saved data give. "
-            "Load the file with the version of jaxsampler that wrote it."
-        )
-    return Fit(data, part.options, survey, part.run)

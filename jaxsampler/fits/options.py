@@ -18,10 +18,6 @@ def to_options(spec: Spec, settings: Settings) -> dict[str, Any]:
     return _plain(asdict(spec) | asdict(settings))
 
 
-def to_spec(options: dict[str, Any]) -> Spec:
-    return Spec(**{field.name: options[field.name] for field in fields(Spec)})
-
-
 def to_settings(options: dict[str, Any]) -> Settings:
     # A setting newer than a saved fit takes its default.
     given = {field.name: options[field.name] for field in fields(Settings) if field.name in options}

@@ -16,7 +16,7 @@ from ..common.wording import counted
 from ..data.columns import Columns
 from ..data.spec import check_frame
 from ..outputs import export
-from ..outputs.archive import Archive, Part, write_archive
+from ..outputs.archive import write_archive
 from ..results.analysis.domains import By
 from ..results.analysis.outcomes import Composites
 from ..results.analysis.pooling import pool_over
@@ -193,8 +193,7 @@ class Fit(Study):
 
     def save(self, path: str | Path) -> None:
         """Write the fit and its input data to one file, for `js.load`."""
-        parts = [Part(part.options, part.terms, part.sampled) for part in self.parts]
-        write_archive(Path(path), Archive(self.data, self.options, parts))
+        write_archive(Path(path), self)
 
     def __repr__(self) -> str:
         rows, items = self.survey.answers.shape

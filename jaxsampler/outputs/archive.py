@@ -5,51 +5,41 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import __version__
 from ..common.errors import InputError
 from ..common.outputs import replacing
+from ..data.spec import to_spec
+from ..data.survey import prepare
+from ..results.study import Study
 from ..run.records import Run
 from .frames import pack_frame, unpack_frame
+from .migrations import FORMAT, Contents, migrate
+from .readings import pack_reading, unpack_reading
 
-FORMAT = 1
 _NAME = "jaxsampler fit"
 
 
-class Part(NamedTuple):
-    """One run: the only one, or one group's."""
-
-    options: dict[str, Any]
-    terms: list[str]
-    run: Run | None
-
-
-class Archive(NamedTuple):
-    data: pd.DataFrame
-    options: dict[str, Any]
-    parts: list[Part]
-
-
-def write_archive(path: Path, archive: Archive) -> None:
-    """Write `archive`; an earlier file at `path` survives any failure."""
+def write_archive(path: Path, study: Study) -> None:
+    """Write `study`; an earlier file at `path` survives any failure."""
     arrays: dict[str, Any] = {}
     manifest = {
         "name": _NAME,
         "format": FORMAT,
         "version": __version__,
-        "options": archive.options,
-        "data": pack_frame(archive.data, arrays),
+        "options": study.options,
+        "data": pack_frame(study.data, arrays),
+        "reading": _pack(pack_reading(study.survey) if study.groups else None, "reading", arrays),
         "parts": [
             {
                 "options": part.options,
-                "terms": part.terms,
-                "run": _pack(part.run and vars(part.run), f"run{number}", arrays),
+                "reading": _pack(pack_reading(part.survey), f"reading{number}", arrays),
+                "run": _pack(part.sampled and vars(part.sampled), f"run{number}", arrays),
             }
-            for number, part in enumerate(archive.parts)
+            for number, part in enumerate(study.parts)
         ],
     }
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
@@ -57,7 +47,7 @@ def write_archive(path: Path, archive: Archive) -> None:
         np.savez(file, **arrays)
 
 
-def read_archive(path: Path) -> Archive:
+def read_archive(path: Path) -> Study:
     if path.is_dir():
         raise InputError(f"{str(path)!r} is a folder. Name the saved fit in it, such as fit.npz.")
     if not path.is_file():
@@ -70,14 +60,8 @@ def read_archive(path: Path) -> Archive:
                     f"{path.name} has format {manifest['format']}, and this version of jaxsampler "
                     f"reads up to {FORMAT}. Upgrade to {manifest['version']} or later."
                 )
-            parts = []
-            for part in manifest["parts"]:
-                stored = _unpack(part["run"], arrays)
-                run = stored and Run(
-                    **{f.name: stored[f.name] for f in fields(Run) if f.name in stored}
-                )
-                parts.append(Part(part["options"], part["terms"], run))
-            return Archive(unpack_frame(manifest["data"], arrays), manifest["options"], parts)
+            contents = _unpack_all(manifest, arrays)
+        return _to_study(migrate(contents))
     except InputError:
         raise
     except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
@@ -85,6 +69,35 @@ def read_archive(path: Path) -> Archive:
             f"{path.name} is damaged, or is not a fit saved by jaxsampler ({error}). "
             "Give the file that fit.save or jaxsampler impute wrote."
         ) from error
+
+
+def _to_study(contents: Contents) -> Study:
+    data, options, parts = contents["data"], contents["options"], contents["parts"]
+    readings = tuple(unpack_reading(part["reading"]) for part in parts)
+    whole = contents["reading"]
+    reading = unpack_reading(whole)._replace(groups=readings) if whole else readings[0]
+    survey = prepare(data, to_spec(options), strict=False, reading=reading)
+    if not survey.groups:
+        return Study(data, options, survey, _to_run(parts[0]["run"]))
+    groups = {
+        label: Study(group.data, part["options"], group.survey, _to_run(part["run"]))
+        for (label, group), part in zip(survey.groups.items(), parts, strict=True)
+    }
+    return Study(data, options, survey, groups=groups)
+
+
+def _to_run(stored: dict[str, Any] | None) -> Run | None:
+    if stored is None:
+        return None
+    return Run(**{field.name: stored[field.name] for field in fields(Run) if field.name in stored})
+
+
+def _unpack_all(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Contents:
+    def unpacked(entry: dict[str, Any]) -> dict[str, Any]:
+        return entry | {k: _unpack(entry[k], arrays) for k in ("reading", "run") if k in entry}
+
+    data = unpack_frame(manifest["data"], arrays)
+    return unpacked(manifest) | {"data": data, "parts": list(map(unpacked, manifest["parts"]))}
 
 
 def _pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:

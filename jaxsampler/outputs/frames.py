@@ -24,13 +24,24 @@ _CELLS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "datetime": (datetime.datetime, str, datetime.datetime.fromisoformat),
     "date": (datetime.date, str, datetime.date.fromisoformat),
     "time": (datetime.time, str, datetime.time.fromisoformat),
-    "timedelta": (datetime.timedelta, lambda cell: str(pd.Timedelta(cell)), pd.Timedelta),
+    "timedelta": (
+        pd.Timedelta | np.timedelta64,
+        lambda cell: str(pd.Timedelta(cell)),
+        pd.Timedelta,
+    ),
+    "days": (
+        datetime.timedelta,
+        lambda cell: [cell.days, cell.seconds, cell.microseconds],
+        lambda cell: datetime.timedelta(*cell),
+    ),
     "decimal": (decimal.Decimal, str, decimal.Decimal),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
-    "number": (np.number | np.bool_, lambda cell: cell.item(), lambda cell: cell),
-    "list": (list | np.ndarray, lambda cell: _write_cells(cell), lambda cell: _read_cells(cell)),
-    "tuple": (tuple, lambda cell: _write_cells(cell), lambda cell: tuple(_read_cells(cell))),
-    "dict": (dict, lambda cell: _write_cells(cell.items()), lambda cell: dict(_read_cells(cell))),
+    "number": (np.integer | np.bool_, lambda cell: cell.item(), lambda cell: cell),
+    "float": (np.floating, float, float),
+    "complex": (complex | np.complexfloating, lambda cell: str(complex(cell)), complex),
+    "list": (list | np.ndarray, lambda cell: write_cells(cell), lambda cell: read_cells(cell)),
+    "tuple": (tuple, lambda cell: write_cells(cell), lambda cell: tuple(read_cells(cell))),
+    "dict": (dict, lambda cell: write_cells(cell.items()), lambda cell: dict(read_cells(cell))),
 }
 
 
@@ -53,7 +64,7 @@ def unpack_frame(packed: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> pd
 
 
 def _pack_index(index: pd.Index, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    packed = {"names": _write_cells(index.names)}
+    packed = {"names": write_cells(index.names)}
     if isinstance(index, pd.RangeIndex):
         return packed | {"range": [index.start, index.stop, index.step]}
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
@@ -61,7 +72,7 @@ def _pack_index(index: pd.Index, arrays: dict[str, np.ndarray]) -> dict[str, Any
 
 
 def _unpack_index(packed: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> pd.Index:
-    names = _read_cells(packed["names"])
+    names = read_cells(packed["names"])
     if "range" in packed:
         return pd.RangeIndex(*packed["range"], name=names[0])
     levels = [_unpack(level, arrays) for level in packed["levels"]]
@@ -76,7 +87,8 @@ def _pack(column: pd.Series, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         return name
 
     if isinstance(column.dtype, pd.SparseDtype):
-        return {"sparse": _pack(column.sparse.to_dense(), arrays)}
+        fill = write_cells([column.dtype.fill_value])
+        return {"sparse": _pack(column.sparse.to_dense(), arrays), "fill": fill}
     if isinstance(column.dtype, pd.CategoricalDtype):
         return {
             "categories": _pack_index(column.cat.categories, arrays),
@@ -84,38 +96,65 @@ def _pack(column: pd.Series, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
             "ordered": bool(column.cat.ordered),
         }
     if column.dtype == object:
-        return {"cells": _write_cells(column.tolist())}
+        return {"cells": write_cells(column.tolist())}
     if isinstance(column.dtype, np.dtype):
         return {"numpy": store(column.to_numpy())}
     sink = pa.BufferOutputStream()
+    if isinstance(column.dtype, pd.ArrowDtype):
+        # Arrow's own schema, since pandas cannot read back its names for many of these types.
+        table = pa.table({"values": pa.array(column.array)})
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table)
+        return {"stream": store(np.frombuffer(sink.getvalue(), np.uint8))}
     frame = column.to_frame("values").reset_index(drop=True)
     frame.attrs = {}
     frame.to_feather(sink, compression="uncompressed")
-    return {"arrow": store(np.frombuffer(sink.getvalue(), np.uint8))}
+    packed = {"arrow": store(np.frombuffer(sink.getvalue(), np.uint8))}
+    if isinstance(column.dtype, pd.StringDtype) and column.dtype.na_value is pd.NA:
+        packed["dtype"] = f"string[{column.dtype.storage}]"
+    return packed
 
 
 def _unpack(packed: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> pd.Series:
     if "sparse" in packed:
-        return pd.Series(pd.arrays.SparseArray(_unpack(packed["sparse"], arrays)))
+        dense, (fill,) = _unpack(packed["sparse"], arrays), read_cells(packed.get("fill", [None]))
+        return pd.Series(pd.arrays.SparseArray(dense, fill_value=fill))
     if "categories" in packed:
-        dtype = pd.CategoricalDtype(_unpack_index(packed["categories"], arrays), packed["ordered"])
-        return pd.Series(pd.Categorical.from_codes(arrays[packed["codes"]], dtype=dtype))
+        levels, codes = _unpack_index(packed["categories"], arrays), arrays[packed["codes"]]
+        if not levels.is_unique:  # Objects that were saved as the same text.
+            merged, levels = levels.factorize()
+            codes = np.append(merged, -1)[codes]
+        return pd.Series(pd.Categorical.from_codes(codes, levels, packed["ordered"]))
     if "cells" in packed:
-        return pd.Series(_read_cells(packed["cells"]), dtype=object)
+        return pd.Series(read_cells(packed["cells"]), dtype=object)
     if "numpy" in packed:
         return pd.Series(arrays[packed["numpy"]])
-    return pd.read_feather(pa.BufferReader(arrays[packed["arrow"]].tobytes()))["values"]
+    if "stream" in packed:
+        return _from_arrow(pa.ipc.open_stream(arrays[packed["stream"]].tobytes()))
+    file = arrays[packed["arrow"]].tobytes()
+    try:
+        column = pd.read_feather(pa.BufferReader(file))["values"]
+    except (TypeError, ValueError, NotImplementedError):  # Format 1 kept Arrow's own types so too.
+        return _from_arrow(pa.ipc.open_file(file))
+    return column.astype(packed.get("dtype", column.dtype))
 
 
-def _write_cells(cells: Any) -> list[Any]:
+def _from_arrow(reader: Any) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowExtensionArray(reader.read_all()["values"]))
+
+
+def write_cells(cells: Any) -> list[Any]:
+    """Return Python objects as JSON, for `read_cells`."""
     return [cell if type(cell) in _PLAIN else _write_cell(cell) for cell in cells]
 
 
-def _read_cells(cells: list[Any]) -> list[Any]:
+def read_cells(cells: list[Any]) -> list[Any]:
     return [_read_cell(cell) if type(cell) is list else cell for cell in cells]
 
 
 def _write_cell(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray) and not cell.ndim:
+        return write_cells([cell[()]])[0]
     for tag, (kind, write, _) in _CELLS.items():
         if isinstance(cell, kind):
             return [tag, write(cell)]

@@ -10,6 +10,7 @@ import pandas as pd
 from ..common.errors import InputError, check_whole
 from ..common.tables import find_column
 from ..common.wording import counted, listing
+from ..data.notes import Note
 from ..data.survey import Survey, about_group
 from ..run.records import Run
 
@@ -68,11 +69,11 @@ class Study:
         return self.run.draws
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What was done to the data, and where they say little, in plain sentences."""
         ignored = self.model == "probit" and self.survey.suspect is not None
         warning = "The probit model corrects no suspect answer; it imputes only the missing ones."
-        return [*self.survey.notes, *[warning] * ignored]
+        return [*self.survey.notes, *[Note(warning, len(self.data))] * ignored]
 
     @property
     def converged(self) -> bool:

@@ -1,6 +1,5 @@
 """report.html: one self-contained page that holds no respondent's row."""
 
-import json
 import platform
 from collections.abc import Callable
 from importlib import metadata
@@ -12,17 +11,16 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from ... import __version__
-from ...checks.balance import covariates
 from ...checks.partition import WHOLE
 from ...checks.suite import Checks
 from ...common.page import embed, render
 from ...results.analysis.domains import By
 from ...results.analysis.outcomes import Composites, imputed_cells
-from ...results.posterior.axes import axes
 from ...results.posterior.summary import quantities
 from ...results.study import Study
-from . import plots
-from .tables import MIN_CELL, rates_table, tabulate
+from . import disclosure, plots
+from .disclosure import MIN_CELL
+from .tables import Table, rates_table, tabulate
 
 _MOST_PLOTTED = 8
 _MOST_LISTED = 15
@@ -43,10 +41,10 @@ def render_report(
     """
     checks = Checks(study, study.options["by"] if by is None else by, composites, MIN_CELL)
     overall = checks.rates.xs(WHOLE)
-    parts = {f"{study.options['by']} = {label}": group for label, group in study.groups.items()}
-    shown = {
-        name: part for name, part in (parts or {"": study}).items() if len(part.data) >= MIN_CELL
-    }
+    large = disclosure.large_groups(study)
+    shown = {f"{study.options['by']} = {label}": group for label, group in large.items()}
+    if not study.groups and len(study.data) >= MIN_CELL:
+        shown = {"": study}
     # The user's own style, such as LaTeX text or a dark theme, must not reach the page.
     with style.context("default"):
         return render(
@@ -58,14 +56,18 @@ def render_report(
             most_listed=_MOST_LISTED,
             most_plotted=_MOST_PLOTTED,
             table=tabulate,
-            rates_table=rates_table,
+            rates_table=_rates_table,
             overall=overall,
             movement=_movement(study, overall),
             sensitivity=sensitivity,
-            imputed_cells=int(imputed_cells(study).sum()),
+            rows=disclosure.count(len(study.data)),
+            imputed_cells=disclosure.count(int(imputed_cells(study).sum())),
+            verdict=disclosure.verdict(study),
+            notes=disclosure.notes(study),
             figures=_figures(checks),
             runs={name: _run(part) for name, part in _worst_first(shown)},
-            options=json.dumps(study.options, ensure_ascii=False),
+            options=disclosure.options(study),
+            withheld=disclosure.WITHHELD,
             versions=_versions(),
         )
 
@@ -157,7 +159,7 @@ def _worst_first(parts: dict[str, Study]) -> list[tuple[str, Study]]:
 def _run(study: Study) -> dict[str, Any]:
     """The correlations, traces and settings of one run."""
     table = quantities(study.run, study.terms, study.items).dropna(subset="r_hat")
-    table = table.loc[list(map(_describes_many(study), table["name"], table["position"]))]
+    table = table[~table.index.isin(disclosure.rare_quantities(study))]
     by_ess = table["ess_bulk"].nsmallest(_TRACES // 2).index
     worst = list(dict.fromkeys([*table.index[: _TRACES // 2], *by_ess, *table.index]))[:_TRACES]
     run = {"info": study.run.info, "traces": "", "correlations": ""}
@@ -168,9 +170,11 @@ def _run(study: Study) -> dict[str, Any]:
             2.2,
             "Traces of the quantities that mixed worst",
         )
-    if len(study.items) > 1:
+    common = disclosure.common_items(study)
+    if common.sum() > 1:
+        items = np.compress(common, study.items).tolist()
         run["correlations"] = _figure(
-            lambda name, ax: plots.correlations(study, name, ax),
+            lambda name, ax: plots.correlations(study, name, ax, items),
             {title: name for name, title in _BLOCKS.items() if name in study.draws},
             min(3.2 + 0.08 * len(study.items), 4.6),
             "Latent correlations between the items",
@@ -178,14 +182,8 @@ def _run(study: Study) -> dict[str, Any]:
     return run
 
 
-def _describes_many(study: Study) -> Callable[[str, tuple[int, ...]], bool]:
-    """A test that fails the coefficient of a rare level, and the rate of a rarely asked item."""
-    common = covariates(study.survey, MIN_CELL).columns
-    terms = [True, *(term in common for term in study.terms[1:])]
-    items = (study.survey.answers >= 0).sum(axis=0) >= MIN_CELL
-    return lambda name, at: all(
-        (terms if axis == "term" else items)[k] for axis, k in zip(axes(name), at, strict=True)
-    )
+def _rates_table(rates: pd.DataFrame) -> Table:
+    return rates_table(rates.assign(n=rates["n"].astype("Int64").where(rates["n"] >= MIN_CELL)))
 
 
 def _versions() -> dict[str, str]:

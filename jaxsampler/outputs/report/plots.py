@@ -121,13 +121,20 @@ def counts(source: Study | Checks, group: str | None = None, ax: Axes | None = N
     return _finish(ax, ax.yaxis)
 
 
-def correlations(fit: Study, name: str = "corr", ax: Axes | None = None) -> Axes:
-    """The posterior mean of the latent correlations: `corr`, `report_corr` or `gate_corr`."""
+def correlations(
+    fit: Study, name: str = "corr", ax: Axes | None = None, items: list[str] | None = None
+) -> Axes:
+    """The posterior mean of the latent correlations: `corr`, `report_corr` or `gate_corr`.
+
+    `items` chooses some of the items.
+    """
     _position(name, [key for key in fit.draws if key.endswith("corr")], "correlation matrix")
-    mean, ax = fit.draws[name].mean(axis=(0, 1), dtype=float), open_axes(ax)
+    items = fit.items if items is None else items
+    chosen = [_position(item, fit.items, "item") for item in items]
+    mean, ax = fit.draws[name].mean(axis=(0, 1), dtype=float)[np.ix_(chosen, chosen)], open_axes(ax)
     image = ax.imshow(mean, cmap="RdBu_r", vmin=-1, vmax=1)
-    ticks = _name_rows(ax, map(plain, fit.items))
-    ax.set_xticks(ticks, map(plain, fit.items), rotation=45, ha="right", rotation_mode="anchor")
+    ticks = _name_rows(ax, map(plain, items))
+    ax.set_xticks(ticks, map(plain, items), rotation=45, ha="right", rotation_mode="anchor")
     if len(mean) <= _MOST_ANNOTATED:
         for (i, j), value in np.ndenumerate(mean):
             colour = "white" if abs(value) > 0.6 else "black"

@@ -5,9 +5,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-# A subgroup, a cell or a covariate with fewer rows than this could point to a respondent.
-MIN_CELL = 10
-
 
 class Table(NamedTuple):
     head: list[str]

@@ -1,0 +1,42 @@
+"""Bring the contents of an older saved fit up to today's format, one format at a time.
+
+Each step takes and returns the contents as `archive` unpacks them: the manifest, with `data` as
+a frame and with arrays in place of their names.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..common.errors import InputError
+from ..data.spec import to_spec
+from ..data.survey import prepare
+from .readings import pack_reading
+
+Contents = dict[str, Any]
+
+
+def _add_readings(contents: Contents) -> Contents:
+    """Format 1 has no recipe, so it is learnt from the data, and checked against the terms."""
+    survey = prepare(contents["data"], to_spec(contents["options"]), strict=False)
+    surveys = [group.survey for group in survey.groups.values()] or [survey]
+    if [list(own.terms) for own in surveys] != [part["terms"] for part in contents["parts"]]:
+        raise InputError(
+            "The saved draws do not match the terms that the saved data give. "
+            "Load the file with the version of jaxsampler that wrote it."
+        )
+    parts = [
+        {"options": part["options"], "reading": pack_reading(own), "run": part["run"]}
+        for part, own in zip(contents["parts"], surveys, strict=True)
+    ]
+    return contents | {"parts": parts, "reading": pack_reading(survey) if survey.groups else None}
+
+
+_STEPS: list[Callable[[Contents], Contents]] = [_add_readings]
+FORMAT = len(_STEPS) + 1
+
+
+def migrate(contents: Contents) -> Contents:
+    """Return `contents` in the format `FORMAT`."""
+    for step in _STEPS[contents["format"] - 1 :]:
+        contents = step(contents)
+    return contents | {"format": FORMAT}
