@@ -20,6 +20,7 @@ _EXPORTS = {
     "survey_mean": ".results.analysis.means:survey_mean",
     "survey_logit": ".results.analysis.regression:survey_logit",
     "checks": ".checks",
+    "export": ".export",
     "plots": ".outputs.report.plots",
     "conditionals": ".conditionals",
     "build_model": ".model.build:build_model",

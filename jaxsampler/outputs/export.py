@@ -8,8 +8,9 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..common.notices import warn
-from ..common.outputs import replacing
+from ..common.outputs import inert, replacing
 from ..common.tables import find_column
+from ..common.wording import counted
 from ..results.analysis.outcomes import imputed_cells
 from ..results.study import Study
 from .formats import as_numbers, write_labelled, write_parquet
@@ -79,6 +80,12 @@ def write(study: Study, path: str | Path, m: int | None = None, style: str | Non
         if suffix == ".csv":
             if style == "mice":
                 _spell_out_blanks(table, [find_column(study.data, item) for item in study.items])
+            table, changed = inert(table)
+            if changed:
+                warn(
+                    f"In {path.name}, an apostrophe now starts {counted(changed, 'cell')} of text "
+                    "that a spreadsheet would run as a formula. A .parquet export keeps them exact."
+                )
             _format_floats_once(table)
             table.to_csv(partial, index=False)
         elif suffix == ".parquet":

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsampler as js
-from jaxsampler.outputs.export import long_table
+from jaxsampler.export import long_table
 
 from .fits import DESIGN, ITEMS, messy_fit
 
@@ -125,3 +125,14 @@ def test_bad_destinations_are_refused(tmp_path):
     with pytest.raises(js.InputError, match="'r'"):
         messy_fit().export(tmp_path / "long.csv", style="r")
     assert not list(tmp_path.iterdir())
+
+
+def test_formulas_are_inert_in_a_csv_and_exact_in_parquet(tmp_path):
+    fit = messy_fit()
+    fit = replace(fit, data=fit.data.assign(**{"=head": "=1+1", "dose": "-1e-5"}))
+    with pytest.warns(js.FitWarning, match="apostrophe now starts 6,001 cells"):
+        fit.export(tmp_path / "long.csv", 2)
+    fit.export(tmp_path / "long.parquet", 2)
+    sheet = pd.read_csv(tmp_path / "long.csv", dtype=str)
+    assert (set(sheet["'=head"]), set(sheet["dose"])) == ({"'=1+1"}, {"-1e-5"})
+    assert set(pd.read_parquet(tmp_path / "long.parquet")["=head"]) == {"=1+1"}
