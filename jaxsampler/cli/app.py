@@ -40,6 +40,10 @@ def _show_version(asked: bool) -> None:
 Overwrite = Annotated[bool, _option("Replace earlier results.", None, "--overwrite")]
 Progress = Annotated[bool, _option("Show a progress bar.")]
 Seed = Annotated[int, _option("The same seed gives the same results.", "N")]
+Imputations = Annotated[int, _option("Completed data sets to write.", "N", min=1)]
+Export = Annotated[Format, _option("Besides the CSV for mice, write a .dta, .sav or .xpt file.")]
+Checkpoint = Annotated[Path | None, _option("Save progress here, and resume from it.", "FOLDER")]
+SavedFit = Annotated[Path, typer.Argument(help="A saved fit, or the folder that impute wrote.")]
 CheckBy = Annotated[
     str | None, _option("Columns whose subgroups the report checks.", "COLUMN,COLUMN")
 ]
@@ -56,7 +60,7 @@ def _root(
 ) -> None:
     """Correct and impute yes/no survey answers.
 
-    Exit status: 0 done, 2 bad input, 3 finished without converging.
+    Exit status: 0 done, 2 bad input, 3 finished without converging, 130 stopped by Ctrl-C.
     """
 
 
@@ -94,10 +98,8 @@ def impute(
         list[str] | None,
         _option('Rows that skip a question: "daily: smokes == 0".', "ITEM:EXPRESSION"),
     ] = None,
-    imputations: Annotated[int, _option("Completed data sets to write.", "N", min=1)] = 10,
-    format: Annotated[
-        Format, _option("Besides the CSV for mice, write a .dta, .sav or .xpt file.")
-    ] = Format.mice,
+    imputations: Imputations = 10,
+    format: Export = Format.mice,
     composite: Composite = None,
     check_by: CheckBy = None,
     num_chains: Annotated[int | None, _option("Independent chains (10).", "N")] = None,
@@ -121,9 +123,7 @@ def impute(
     cluster_rank: Annotated[int | None, _option("Factors for each cluster.", "N")] = None,
     dtype: Annotated[str | None, _option("float32 or float64.", "NAME")] = None,
     seed: Seed = 0,
-    checkpoint: Annotated[
-        Path | None, _option("Save progress here, and resume from it.", "FOLDER")
-    ] = None,
+    checkpoint: Checkpoint = None,
     progress: Progress = True,
     overwrite: Overwrite = False,
 ) -> None:
@@ -135,8 +135,33 @@ def impute(
 
 
 @app.command()
+def extend(
+    fit: SavedFit,
+    out: Annotated[
+        Path | None, _option("The folder for the results. By default the fit's own.", "FOLDER")
+    ] = None,
+    num_samples: Annotated[
+        int | None, _option("More draws a chain. By default, until converged.", "N")
+    ] = None,
+    max_samples: Annotated[int | None, _option("The cap on added draws a chain.", "N")] = None,
+    imputations: Imputations = 10,
+    format: Export = Format.mice,
+    composite: Composite = None,
+    check_by: CheckBy = None,
+    checkpoint: Checkpoint = None,
+    progress: Progress = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Finish a saved fit or run it longer, and write its results."""
+    options = dict(locals())
+    from . import jobs
+
+    _finish(jobs.extend(options.pop("fit"), **options))
+
+
+@app.command()
 def check(
-    fit: Annotated[Path, typer.Argument(help="A saved fit, or the folder that impute wrote.")],
+    fit: SavedFit,
     out: Annotated[
         Path | None, _option("The report. By default check.html, beside the fit.", "FILE")
     ] = None,

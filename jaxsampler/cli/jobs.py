@@ -1,5 +1,6 @@
 """What each command does. Each returns whether its fit converged."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..common.notices import warn
-from ..common.outputs import claim_folder, write_sheet
+from ..common.outputs import output_folder, write_sheet
 from ..common.tables import read_table
 from ..data.simulation import simulate
 from ..fits import fitting
@@ -15,11 +16,8 @@ from ..fits.result import Fit
 from ..run.records import Settings
 from . import arguments
 from .cache import keep_compiled_programs
+from .folder import CHECK, FIT, NAMES, RESCUED, Wanted, held, results_folder, write_results
 from .terminal import notes_as_lines, plain, show_rates
-
-_FIT, _CHECK = "fit.npz", "check.html"
-_RESULTS = [_FIT, "summary.csv", "rates.csv", "imputations.csv", "report.html"]
-_EXPORTS = {"stata": "imputations.dta", "spss": "imputations.sav", "sas": "imputations.xpt"}
 
 
 @notes_as_lines()
@@ -36,44 +34,54 @@ def impute(
     roles = [given[role] for role in ("suspect", "cluster", "strata", "weight", "by")]
     df = read_table(file, expected=[*arguments.split(given["items"]), *filter(None, roles)])
     options = _fit_options(df, imputations, given)
-    composites = arguments.composites(df, options["items"], composite)
-    by = arguments.names(df, check_by) if check_by else None
-
-    results = _RESULTS + ([_EXPORTS[format]] if format in _EXPORTS else [])
-    if file.resolve() in [(out / name).resolve() for name in results]:
+    wanted = _wanted(df, options["items"], imputations, format, check_by, composite)
+    if file.resolve() in [(out / name).resolve() for name in NAMES]:
         raise InputError(f"The results would replace the input, {file}. Choose another --out.")
-    claim_folder(out, results, overwrite)
-    for name in (*_EXPORTS.values(), _CHECK):
-        if name not in results and (out / name).exists():
-            warn(f"{out / name} is from an earlier run, and will not match these results.")
+    with results_folder(out, overwrite) as staging:
+        keep_compiled_programs()
+        return _deliver(fitting.fit(df, **options), staging, wanted)
 
-    keep_compiled_programs()
-    fit = fitting.fit(df, **options)
-    fit.save(out / _FIT)
-    rates = _announce(fit, composites)
-    _write_results(fit, rates, out, imputations, by, composites)
-    if format in _EXPORTS:
-        fit.export(out / _EXPORTS[format], min(imputations, fit.num_imputations))
-    print(plain(f"Wrote {', '.join(results)} in {out}."))
-    return fit.converged
+
+@notes_as_lines()
+def extend(
+    path: Path,
+    out: Path | None,
+    imputations: int,
+    format: str,
+    composite: list[str] | None,
+    check_by: str | None,
+    overwrite: bool,
+    **given: Any,
+) -> bool:
+    if path.is_dir():
+        path /= RESCUED if (path / RESCUED).exists() else FIT
+    fit, out = fitting.load(path), out or path.parent
+    wanted = _wanted(fit.data, fit.items, imputations, format, check_by, composite)
+    # The longer fit holds every draw of the shorter, so replacing that alone loses nothing.
+    only_itself = [(out / name).resolve() for name in held(out)] == [path.resolve()]
+    with results_folder(out, overwrite or only_itself) as staging:
+        for note in fit.notes:
+            warn(note)
+        keep_compiled_programs()
+        return _deliver(fit.extend(**given), staging, wanted)
 
 
 @notes_as_lines()
 def check(
     path: Path, out: Path | None, by: str | None, composite: list[str] | None, overwrite: bool
 ) -> bool:
-    path = path / _FIT if path.is_dir() else path
+    path = path / FIT if path.is_dir() else path
     fit = fitting.load(path)
     composites = arguments.composites(fit.data, fit.items, composite)
     columns = arguments.names(fit.data, by) if by else None
-    out = out or path.with_name(_CHECK)
+    out = out or path.with_name(CHECK)
     if out.suffix.lower() not in (".html", ".htm"):
         out /= "report.html"
-    claim_folder(out.parent, [out.name], overwrite)
-    for note in fit.notes:
-        warn(note)
-    _announce(fit, composites)
-    fit.report(out, columns, composites)
+    with output_folder(out.parent, [out.name], overwrite) as staging:
+        for note in fit.notes:
+            warn(note)
+        _announce(fit, composites)
+        fit.report(staging / out.name, columns, composites)
     print(plain(f"Wrote {out}."))
     return fit.converged
 
@@ -81,37 +89,53 @@ def check(
 @notes_as_lines()
 def demo(out: Path | None, seed: int, progress: bool, overwrite: bool) -> bool:
     survey, truth = simulate(seed=seed)
-    results = ["survey.csv", *_RESULTS]
-    if out:
-        claim_folder(out, results, overwrite)
-    print(
-        f"A simulated survey of {len(survey):,} people. {survey['old'].sum():,} of them had an old "
-        'questionnaire,\nwhich records some true "yes" answers as "no".\n',
-        flush=True,
-    )
-    keep_compiled_programs()
-    fit = fitting.fit(
-        survey,
-        list(truth.index),
-        "x1 + x2 + x3",
-        suspect="old",
-        cluster="psu",
-        strata="stratum",
-        weight="weight",
-        seed=seed,
-        progress=progress,
-    )
-    rates = _announce(fit, truth=truth)
-    own = survey["weight"] @ survey.filter(like="true_") / survey["weight"].sum()
-    print(
-        "The true rates are the population's. With nothing hidden, this sample would have given "
-        f"{', '.join(f'{rate:.1%}' for rate in own)}."
-    )
-    if out:
-        fit.save(out / _FIT)
-        write_sheet(survey, out / "survey.csv")
-        _write_results(fit, rates, out, imputations=10)
-        print(plain(f"Wrote {', '.join(results)} in {out}."))
+    with results_folder(out, overwrite, ["survey.csv"]) if out else nullcontext() as staging:
+        print(
+            f"A simulated survey of {len(survey):,} people. {survey['old'].sum():,} of them had an "
+            'old questionnaire,\nwhich records some true "yes" answers as "no".\n',
+            flush=True,
+        )
+        keep_compiled_programs()
+        fit = fitting.fit(
+            survey,
+            list(truth.index),
+            "x1 + x2 + x3",
+            suspect="old",
+            cluster="psu",
+            strata="stratum",
+            weight="weight",
+            seed=seed,
+            progress=progress,
+        )
+        rates = _announce(fit, truth=truth)
+        own = survey["weight"] @ survey.filter(like="true_") / survey["weight"].sum()
+        print(
+            "The true rates are the population's. With nothing hidden, this sample would have "
+            f"given {', '.join(f'{rate:.1%}' for rate in own)}."
+        )
+        if staging:
+            fit.save(staging / FIT)
+            write_sheet(survey, staging / "survey.csv")
+            write_results(fit, rates, staging, Wanted())
+    return fit.converged
+
+
+def _wanted(
+    df: pd.DataFrame,
+    items: list[str],
+    imputations: int,
+    format: str,
+    check_by: str | None,
+    composite: list[str] | None,
+) -> Wanted:
+    by = arguments.names(df, check_by) if check_by else None
+    return Wanted(imputations, format, by, arguments.composites(df, items, composite))
+
+
+def _deliver(fit: Fit, staging: Path, wanted: Wanted) -> bool:
+    """Print and write the results. The fit comes first, so that it outlives a later failure."""
+    fit.save(staging / FIT)
+    write_results(fit, _announce(fit, wanted.composites), staging, wanted)
     return fit.converged
 
 
@@ -147,21 +171,5 @@ def _announce(
     show_rates(title, rates, truth)
     print(plain(fit.verdict), flush=True)
     if not fit.converged:
-        print("For jaxsampler impute, those options are --num-samples, --max-samples and --thin.")
+        print("On the command line: jaxsampler extend, or --num-samples, --max-samples and --thin.")
     return rates
-
-
-def _write_results(
-    fit: Fit,
-    rates: pd.DataFrame,
-    out: Path,
-    imputations: int,
-    by: list[str] | None = None,
-    composites: dict[str, list[str]] | None = None,
-) -> None:
-    if imputations > fit.num_imputations:
-        warn(f"The run ended with only {fit.num_imputations} imputations, and all are written.")
-    write_sheet(fit.summary(), out / "summary.csv")
-    write_sheet(rates, out / "rates.csv")
-    fit.export(out / "imputations.csv", min(imputations, fit.num_imputations))
-    fit.report(out / "report.html", by, composites)

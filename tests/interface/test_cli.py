@@ -1,6 +1,7 @@
 import inspect
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,16 @@ def impute(run, df):
 
 
 @pytest.fixture
+def brief(monkeypatch):
+    """A report without the plots, which take most of a small run's time."""
+    monkeypatch.setattr(js.Fit, "report", lambda fit, path, *_: path.write_text(fit.verdict))
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.fixture
 def no_sampling(monkeypatch):
     monkeypatch.setattr(driver, "sample", lambda *_: pytest.fail("Sampling began."))
 
@@ -66,7 +77,8 @@ def test_a_spreadsheet_s_file_gives_the_draws_of_the_clean_frame(impute, run, co
 
     long = pd.read_csv("out/imputations.csv", dtype=str, keep_default_na=False)
     assert list(long.columns[: 2 + df.shape[1]]) == [".imp", ".id", *df.columns]
-    assert long["id"].tolist() == df["id"].tolist() * 4
+    assert long["id"].tolist() == df["id"].replace(" =1+1 ", "' =1+1 ").tolist() * 4
+    assert "Note: In imputations.csv, an apostrophe now starts 240 cells" in notes
     last = long[long[".imp"] == "3"]
     expected = corrected.completed(3)[2]
     np.testing.assert_array_equal(
@@ -108,7 +120,75 @@ def test_the_fit_survives_a_later_failure(impute, monkeypatch):
 
     monkeypatch.setattr(js.Fit, "export", full_disk)
     assert impute("--num-samples=100")[0] == 2
+    assert list(contents("out")) == ["fit.npz"]
     assert js.load("out/fit.npz").items == ["s1", "s2"]
+
+
+def test_a_second_run_on_a_busy_folder_is_refused(impute, brief, monkeypatch):
+    sample, second = driver.sample, []
+
+    def with_a_rival(*args):
+        monkeypatch.setattr(driver, "sample", sample)
+        second.extend(impute("--num-samples=100", "--seed=1", "--overwrite"))
+        return sample(*args)
+
+    monkeypatch.setattr(driver, "sample", with_a_rival)
+    impute("--num-samples=100")
+    assert second[0] == 2 and "Another run" in second[2]
+    assert js.load("out/fit.npz").settings.seed == 0
+
+
+def test_ctrl_c_in_an_overwrite_keeps_the_old_results_and_the_new_fit(
+    impute, run, brief, monkeypatch
+):
+    def ctrl_c(*_):
+        raise KeyboardInterrupt
+
+    impute("--num-samples=100", "--format=stata")
+    earlier = contents("out")
+    with monkeypatch.context() as patch:
+        patch.setattr(js.Fit, "report", ctrl_c)
+        status, printed, _ = impute("--num-samples=100", "--seed=1", "--overwrite")
+    assert status == 130 and "jaxsampler extend" in printed
+    now = contents("out")
+    assert now.pop("rescued.npz") and now == earlier
+
+    assert run("extend", "out", "--num-samples=20")[0] == 2
+    assert run("extend", "out", "--num-samples=20", "--overwrite")[0] in (0, 3)
+    assert set(contents("out")) == RESULTS
+    longer = js.load("out/fit.npz")
+    assert (longer.settings.seed, longer.draws["coef"].shape[1]) == (1, 120)
+    rates = pd.read_csv("out/rates.csv")
+    np.testing.assert_allclose(rates["estimate"], longer.rates()["estimate"])
+
+
+def test_a_killed_command_can_be_repeated(run, plain, brief):
+    plain.save("saved.npz")
+    args = ["extend", "saved.npz", "--out=out", "--num-samples=5"]
+    script = (
+        "import os, jaxsampler as js; from jaxsampler.cli import main\n"
+        "js.Fit.extend, js.Fit.report = lambda fit, **_: fit, lambda *_: os._exit(9)\n"
+        "main()"
+    )
+    assert subprocess.run([sys.executable, "-c", script, *args]).returncode == 9
+    assert list(Path("out").rglob("imputations.csv")) and not RESULTS & set(contents("out"))
+    assert run(*args)[0] in (0, 3)
+    assert {path.name for path in Path("out").rglob("*")} == RESULTS
+
+
+def test_ctrl_c_saves_the_finished_groups_for_extend(impute, run, grouped, ctrl_c, brief):
+    grouped.data.to_parquet("sites.parquet", index=False)
+    ctrl_c("site = a", 20)
+    assert impute("--num-samples=100", "--by=site", file="sites.parquet")[0] == 130
+    assert not contents("out")
+    begun = ctrl_c("site = b", 20)
+    status, printed, _ = impute("--num-samples=100", "--by=site", file="sites.parquet")
+    assert status == 130 and "1 of 2 groups" in printed
+    assert list(contents("out")) == ["fit.npz"]
+    begun.clear()
+    assert run("extend", "out")[0] in (0, 3)
+    assert begun == ["site = b"] and set(contents("out")) == RESULTS
+    np.testing.assert_array_equal(js.load("out/fit.npz").completed(), grouped.completed())
 
 
 @pytest.mark.parametrize(
