@@ -9,6 +9,7 @@ state is again such a draw. Chains are independent, so the z-scores need no auto
 
 import argparse
 import sys
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -16,71 +17,135 @@ import numpy as np
 from scipy import stats
 
 import jaxsampler as js
+from jaxsampler.conditionals.hierarchy import DEVIATION, EFFECT_SCALES, MAX_SLOPE_SCALE
 from jaxsampler.kernels import tuning
 from jaxsampler.kernels.algorithm import step
-from jaxsampler.model.arrays import MAX_INFLATION, MAX_SLOPE_SCALE, State
+from jaxsampler.model.arrays import MAX_INFLATION, State
+from jaxsampler.model.build import arrange
+from jaxsampler.model.catalogue import describe
+from jaxsampler.model.description import Room
+from jaxsampler.model.problem import Covariate, Design, Problem
 
-MODELS = ("probit", "underreport", "cr-probit")
 KERNELS = ("gibbs", "collapsed")
 ROWS, ITEMS, CLUSTERS, RANK = 14, 3, 4, 2
 # Weak and off centre, so that every term of every conditional matters.
 PRIOR = js.Prior(
     use=js.BlockPrior(1, 0, 0.3, 0, 0.8, 0.4, 0.7, 0.5),
-    report=js.BlockPrior(5, 0.5, 0.6, 0.4, 0.3, 0.3, 0, 0.4),
+    report=js.BlockPrior(5, 0.5, 0.6, 0.4, 0.3, 0.1, 0.5, 0.4, 0.3, 3, 2),
     gate=js.BlockPrior(12, 0.7, 0.7, 0, 0.2, slope_spread=0.9),
 )
+CASES = {
+    "probit": {"model": "probit"},
+    "underreport": {"model": "underreport"},
+    # Rows, terms and clusters that only fill a shared shape.
+    "cr-probit, padded": {"model": "cr-probit", "room": Room(ROWS + 3, 4, 1, CLUSTERS + 2, 2)},
+    # No clusters, suspect rows for each item, a predictor of hiding, and outside studies.
+    "other designs": {"model": "underreport", "other": True},
+}
 
 
-def small_model(name):
-    """A model with clusters, suspect rows and missing answers. Observed answers are redrawn."""
+def small_model(model, room=None, other=False):
+    """A model with suspect rows and missing answers. Observed answers are redrawn."""
     rng = np.random.default_rng(0)
-    return js.build_model(
-        np.where(rng.random((ROWS, ITEMS)) < 0.15, -1, 0),
-        np.column_stack([np.ones(ROWS), rng.normal(size=(ROWS, 2))]),
-        model=name,
-        suspect=np.arange(ROWS) % 3 > 0,
-        cluster=np.minimum(np.arange(ROWS) // 3, CLUSTERS - 1),
-        cluster_rank=RANK,
-        prior=PRIOR,
+    x, rows = np.column_stack([np.ones(ROWS), rng.normal(size=(ROWS, 3))]), np.arange(ROWS)
+    suspect = np.tile(rows[:, None] % 3 > 0, ITEMS)
+    problem = Problem(
+        items=("a", "b", "c"),
+        answers=np.where(rng.random((ROWS, ITEMS)) < 0.15, -1, rng.random((ROWS, ITEMS)) < 0.5),
+        applicable=np.ones((ROWS, ITEMS), bool),
+        design=Design(x[:, :3], np.eye(3), ("1", "x", "y"), (Covariate((1, 2)),)),
+        weight=np.ones(ROWS),
+        suspect=suspect & (rng.random(suspect.shape) < 0.7) if other else suspect,
+        cluster=None if other else np.minimum(rows // 3, CLUSTERS - 1),
+        report_design=Design(x[:, [0, 3]], np.eye(2), ("1", "z")) if other else None,
+        sensitivity={"a": (0.5, 0.9), "b": (0.1, 0.6), "c": (0.6, 0.9)} if other else {},
     )
+    description = replace(describe(problem, model, PRIOR, RANK), room=room)
+    centres = [term.centre for block in description.blocks for term in block.cells]
+    return arrange(problem, description), np.array(centres, np.float32)
+
+
+def draw_block(rng, model, prior, count):
+    """Draw one block's parameters from their prior."""
+    covariance = stats.invwishart(float(prior.df), prior.scale).rvs(2 * count, random_state=rng)
+    precision = np.linalg.inv(covariance)
+    allowed = np.einsum("cjj,cjj->cj", covariance, precision).max(axis=1) < MAX_INFLATION
+    covariance, precision = covariance[allowed][:count], precision[allowed][:count]
+    spread, size = prior.slope_spread, len(prior.variance)
+    tau = 1 / rng.gamma(spread**-2, spread**2, 2 * count) if spread else np.ones(count)
+    tau = tau[tau < MAX_SLOPE_SCALE][:count]
+    scale = np.zeros((count, size))
+    for t in np.flatnonzero(prior.effect_scale):
+        weights = stats.halfcauchy(scale=prior.effect_scale[t]).pdf(EFFECT_SCALES) * EFFECT_SCALES
+        scale[:, t] = rng.choice(EFFECT_SCALES, count, p=weights / weights.sum())
+    scale = scale[:, prior.covariate]
+    level = rng.normal(prior.level_mean, np.sqrt(prior.level_variance + scale**2))
+    variances = prior.variance + (DEVIATION * scale) ** 2
+    variances[:, 1 : len(model.design)] *= tau[:, None]
+    coef = np.sqrt(variances)[:, :, None] * rng.normal(size=(count, size, ITEMS))
+    coef = level[:, :, None] + coef @ np.linalg.cholesky(covariance).swapaxes(1, 2)
+    shape = (0, 0) if model.clusters is None else (RANK, model.clusters.tables[-1].shape[1])
+    latents = np.zeros((count, *model.answers.shape))
+    return latents, coef, covariance, precision, rng.normal(size=(count, *shape)), level, tau, scale
 
 
 def draw_parameters(rng, model, count):
     """Draw `count` states from the prior, with latents left at 0."""
-    blocks = []
-    for df, scale, variance, level_mean, level_variance, spread in zip(*model.prior, strict=True):
-        covariance = stats.invwishart(float(df), scale).rvs(2 * count, random_state=rng)
-        precision = np.linalg.inv(covariance)
-        allowed = np.einsum("cjj,cjj->cj", covariance, precision).max(axis=1) < MAX_INFLATION
-        covariance, precision = covariance[allowed][:count], precision[allowed][:count]
-        level = level_mean + np.sqrt(level_variance) * rng.normal(size=count)
-        tau = 1 / rng.gamma(spread**-2, spread**2, 2 * count) if spread else np.ones(count)
-        tau = tau[tau < MAX_SLOPE_SCALE][:count]
-        variances = np.tile(variance, (count, 1))
-        variances[:, 1 : len(model.design)] *= tau[:, None]
-        coef = np.sqrt(variances)[:, :, None] * rng.normal(size=(count, len(variance), ITEMS))
-        coef = coef @ np.linalg.cholesky(covariance).swapaxes(1, 2)
-        coef[:, 0] += level[:, None]
-        factors = rng.normal(size=(count, RANK, CLUSTERS))
-        latents = np.zeros((count, ITEMS, ROWS))
-        blocks.append(State(latents, coef, covariance, precision, factors, level, tau))
-    return jax.tree.map(lambda *x: jnp.asarray(np.stack(x, axis=1)), *blocks)
+    priors = map(model.prior._make, zip(*model.prior, strict=True))
+    blocks = [draw_block(rng, model, prior, count) for prior in priors]
+    stacked = [np.stack(x, axis=1) for x in zip(*blocks, strict=True)]
+    coef, level = np.zeros((count, 0, ITEMS)), np.zeros((count, 0))
+    if cells := model.cells:
+        level = np.sqrt(cells.level_variance) * rng.normal(size=(count, len(cells.mean)))
+        noise = level[:, :, None] + rng.normal(size=(count, *cells.mean.shape))
+        sd = np.sqrt(np.einsum("cjj->cj", stacked[2][:, 1]))
+        coef = sd[:, None] * (cells.mean + cells.sd * noise)
+    return State(*map(jnp.asarray, (*stacked, coef, level)))
+
+
+def is_true(latents, model):
+    """Where an answered question is truly "yes". The report block is the second."""
+    others = [own > 0 for k, own in enumerate(latents) if k != 1]
+    return jnp.stack(others).all(axis=0) & (model.answers >= 0)
 
 
 def means(state, model):
-    design = jnp.broadcast_to(model.design, (len(state.coef), *model.design.shape))
-    predictors = jnp.concatenate([design, state.factors[:, :, model.clusters.codes]], axis=1)
-    return jnp.einsum("kpj,kpn->kjn", state.coef, predictors, precision="highest")
+    """The latents' means, written out densely. Those of the report block need the others' signs."""
+    parts = [model.design]
+    if model.clusters is not None:
+        parts.append(state.factors[:, :, model.clusters.codes])
+    parts.append(model.own)
+    if model.tie_centre is not None:
+        count = is_true(state.latents, model).sum(axis=0, keepdims=True)
+        parts.append(jnp.log(jnp.maximum(count, 1)) - model.tie_centre)
+    parts = [jnp.broadcast_to(x, (len(state.coef), *x.shape[-2:])) for x in parts]
+    mean = jnp.einsum("kpj,kpn->kjn", state.coef, jnp.concatenate(parts, 1), precision="highest")
+    if model.cells is None:
+        return mean
+    return mean.at[1].add((state.cell_coef.T[:, :, None] * model.cells.values).sum(axis=1))
 
 
-def draw_data(key, state, model):
-    """Draw latents and answers given the parameters."""
+def draw_data(key, state, model, centres):
+    """Draw latents and answers given the parameters, item by item where history matters."""
     noise = jnp.linalg.cholesky(state.covariance) @ jax.random.normal(key, state.latents.shape)
     active = model.active[:, None]
-    latents = jnp.where(active, means(state, model) + noise, 0)
-    said = jnp.all((latents > 0) | ~active, axis=0)
-    answers = jnp.where(model.answers < 0, -1, said).astype(model.answers.dtype)
-    return state._replace(latents=latents), model._replace(answers=answers)
+    state = state._replace(latents=means(state, model) + noise)
+    for _ in range(1 if model.cells is None else ITEMS):
+        latents = jnp.where(active, means(state, model) + noise, 0)
+        passes = (latents > 0) | ~active
+        if model.exempt is not None:
+            passes = passes.at[1].set(passes[1] | model.exempt)
+        answers = jnp.where(model.answers < 0, -1, passes.all(axis=0)).astype(model.answers.dtype)
+        model = model._replace(answers=answers)
+        if model.cells is not None:
+            # Each pass settles one more item, and with it the next one's history.
+            earlier = jnp.cumsum(answers == 1, axis=0) - (answers == 1)
+            history = jnp.stack([earlier > 0, jnp.log(jnp.maximum(earlier, 1))], axis=1)
+            values = model.cells.values.at[:, :2].set(
+                (history - centres[:2].T[:, :, None]) * active[1]
+            )
+            model = model._replace(cells=model.cells._replace(values=values))
+    return state._replace(latents=latents), model
 
 
 def statistics(state, model):
@@ -98,8 +163,11 @@ def statistics(state, model):
         state.level,
         jnp.log(state.slope_scale),
         state.factors,
-        state.factors.mean(axis=2),
-        (state.factors[:, 0] * state.factors[:, 1]).mean(axis=1),
+        state.factors.sum(axis=2) / CLUSTERS,
+        state.factors.prod(axis=1).sum(axis=1) / CLUSTERS,
+        state.effect_scale,
+        state.cell_coef / sd[min(1, len(sd) - 1)],
+        state.cell_level / 3,
         residual.mean(axis=2),
         residual.mean(axis=1).std(axis=1),
         (residual**2).mean(axis=2),
@@ -107,6 +175,8 @@ def statistics(state, model):
         (positive & (model.answers == 0)).mean(axis=2),
         (positive & (model.answers < 0)).mean(axis=2),
         coef[:, 0] * (model.answers == 1).mean(axis=1),
+        # An error in the tie leaves the report latents' residuals related to the true answers.
+        3 * coef[:, -1] * (residual * is_true(state.latents, model).sum(axis=0)).mean(axis=2),
     ]
     flat = jnp.tanh(jnp.concatenate([part.ravel() for part in parts]))
     return jnp.concatenate([flat, flat**2])
@@ -115,11 +185,11 @@ def statistics(state, model):
 def z_scores(name, kernel, chains, steps, seed=0):
     """Return each statistic's departure from its mean under the joint distribution."""
     rng = np.random.default_rng(seed)
-    template = small_model(name)
+    template, centres = small_model(**CASES[name])
     model = jax.tree.map(jnp.asarray, template)
     direct_key, chain_key = jax.random.split(jax.random.key(seed))
     count = 10 * chains
-    fresh = jax.jit(jax.vmap(lambda key, state: draw_data(key, state, model)))
+    fresh = jax.jit(jax.vmap(lambda key, state: draw_data(key, state, model, centres)))
     direct = fresh(jax.random.split(direct_key, count), draw_parameters(rng, template, count))
     expected = np.asarray(jax.jit(jax.vmap(statistics))(*direct), float)
 
@@ -128,12 +198,12 @@ def z_scores(name, kernel, chains, steps, seed=0):
         some = jax.tree.map(lambda x: x[:200], direct)
         measured = jnp.mean(jax.jit(jax.vmap(tuning.curvature))(*some), axis=0)
         first = tuning.untuned(model)
-        tuned = jax.jit(tuning.retune)(first, measured, jnp.ones(ITEMS), 0.25)
+        tuned = jax.jit(tuning.retune)(first, measured, jnp.ones(ITEMS), tuning.Window(1, 1, 0.25))
 
     def chain(key, state):
         def cycle(state, key):
             data_key, *step_keys = jax.random.split(key, 3)
-            state, data = draw_data(data_key, state, model)
+            state, data = draw_data(data_key, state, model, centres)
             # A second sweep lets an error in the latents reach the parameters.
             state, _ = jax.lax.scan(
                 lambda s, k: step(k, s, data, tuned), state, jnp.stack(step_keys)
@@ -164,13 +234,13 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     failed = False
-    for name in MODELS:
+    for name in CASES:
         for kernel in KERNELS:
             scores = z_scores(name, kernel, options.chains, options.steps, options.seed)
             worst = np.abs(scores).max()
             failed |= not worst < limit(scores)
             print(
-                f"{name:12} {kernel:10} {len(scores)} statistics, worst |z| {worst:.2f} "
+                f"{name:18} {kernel:10} {len(scores)} statistics, worst |z| {worst:.2f} "
                 f"(limit {limit(scores):.2f})",
                 flush=True,
             )

@@ -1,84 +1,98 @@
-"""Simulated populations for the calibration study. Each seed is another population."""
+"""True answers for the calibration study, simulated or from NHANES, and the hiding of them.
+
+Each function returns a sample and a population that it was drawn from, with the items `s1`.. in
+the order asked, the `group` whose rates are compared with the others', and a `weight`.
+"""
+
+import runpy
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-SCENARIOS = {
-    "probit": "probit links; each item's report rate is between 50% and 85%",
-    "logistic": "logistic links; hiding grows with the number of earlier yes answers",
-    "none": "probit links; nothing is hidden",
-}
-SIZES = {
-    "moderate": {"rows": 2400, "items": 6, "covariates": 6, "clusters": 40, "rates": (0.3, 0.02)},
-    "published": {
-        "rows": 4864,
-        "items": 13,
-        "covariates": 33,
-        "clusters": 76,
-        "rates": (0.18, 0.016),
-    },
-}
-_POPULATION = 300_000
+SHARED = Path(__file__).parents[2] / "shared"
+NHANES_ITEMS = [
+    "Smoke100",
+    "SleepTrouble",
+    "Depressed",
+    "FairPoorHealth",
+    "Diabetes",
+    "BadMentDays",
+]
+NHANES_COVARIATES = ["Gender", "Age", "Race1", "Education", "Poverty", "BMI"]
+_POPULATION = 200_000
 
 
-def composites(items):
-    """Two "any" rates: of all items, and of the rarer half."""
-    return {"any": items, "any rare": items[len(items) // 2 :]}
+def _simulated(rng, rows, items, covariates, clusters, rates):
+    """Two row factors and logistic noise, which is not our model. Each seed is a new population."""
+    slopes = 0.8 * rng.normal(size=(covariates, 1)) + 0.6 * rng.normal(size=(covariates, items))
+    slopes *= 0.55 / np.sqrt(covariates)
+    loadings = np.stack([rng.uniform(0.45, 0.8, items), rng.uniform(-0.3, 0.3, items)])
+    own = np.sqrt(1 - (loadings**2).sum(axis=0))
 
-
-def draw_survey(scenario, seed, rows, items, covariates, clusters, rates):
-    """Return a weighted, clustered split-ballot sample, and its population's true rates."""
-    rng = np.random.default_rng([seed, list(SCENARIOS).index(scenario)])
-    logistic = scenario == "logistic"
-
-    def block(explained, low, high):
-        """A latent variable with random slopes and two row factors, as a function of people."""
-        slopes = 0.8 * rng.normal(size=(covariates, 1)) + 0.6 * rng.normal(size=(covariates, items))
-        slopes *= explained / np.sqrt(covariates)
-        loadings = np.stack([rng.uniform(low, high, items), rng.uniform(-0.3, 0.3, items)])
-        own = np.sqrt(1 - (loadings**2).sum(axis=0))
-
-        def latent(x, psu):
-            shape = len(x), items
-            noise = rng.logistic(0, 0.55, shape) if logistic else rng.normal(size=shape)
-            shared = rng.normal(size=(len(x), 2)) @ loadings
-            return (
-                x @ slopes + shared + own * noise + 0.15 * rng.normal(size=(psu.max() + 1, 1))[psu]
-            )
-
-        return latent
-
-    def people(count):
+    def people(count, psu):
         common = rng.normal(size=(count, 1))
         x = 0.45 * common + 0.89 * rng.normal(size=(count, covariates))
         x[:, 1::2] = ((x[:, 1::2] > 0.5) - 0.31) / 0.46
-        return x, np.exp(0.2 * common[:, 0] + 0.6 * rng.normal(size=count))
+        latent = x @ slopes + rng.normal(size=(count, 2)) @ loadings
+        latent += (
+            own * rng.logistic(0, 0.55, latent.shape) + 0.15 * rng.normal(size=(count, 1))[psu]
+        )
+        df = pd.DataFrame(x).rename(columns=lambda k: f"x{k + 1}")
+        weight = np.exp(0.2 * common[:, 0] + 0.6 * rng.normal(size=count))
+        return df.assign(group=x[:, 1] > 0, psu=psu, weight=weight), latent
 
-    use, report = block(0.55, 0.45, 0.8), block(0.35, 0.6, 0.85)
-    names = [f"s{j + 1}" for j in range(items)]
+    population, everyone = people(_POPULATION, np.arange(_POPULATION))
+    sample, latent = people(rows, rng.permutation(rows) % clusters)
+    for j, share in enumerate(rng.permutation(np.geomspace(*rates, items))):
+        cut = np.quantile(everyone[:, j], 1 - share)
+        population[f"s{j + 1}"], sample[f"s{j + 1}"] = everyone[:, j] > cut, latent[:, j] > cut
+    options = {
+        "covariates": list(sample.filter(regex=r"^x\d")),
+        "weight": "weight",
+        "cluster": "psu",
+    }
+    return sample, population, options
 
-    # The population is what the weighted sample stands for, over all possible clusters.
-    x, weight = people(_POPULATION)
-    latent = use(x, np.arange(_POPULATION))
-    shares = np.geomspace(*rates, items)
-    cut = np.array([np.quantile(latent[:50_000, j], 1 - share) for j, share in enumerate(shares)])
-    everyone = pd.DataFrame(latent > cut, columns=names)
-    for name, parts in composites(names).items():
-        everyone[name] = everyone[parts].any(axis=1)
-    truth = pd.Series(weight @ everyone.to_numpy() / weight.sum(), everyone.columns)
 
-    x, weight = people(rows)
-    psu, old = rng.permutation(rows) % clusters, rng.permutation(rows) < 0.75 * rows
-    true = use(x, psu) > cut
-    if logistic:
-        earlier = np.cumsum(true, axis=1) - true
-        reported = rng.logistic(size=true.shape) < 1.5 - 0.6 * earlier + 0.3 * x[:, :1]
-    else:
-        latent = report(x, psu)
-        kept = rng.uniform(0.5, 0.85, items)
-        reported = latent > [np.quantile(latent[:, j], 1 - share) for j, share in enumerate(kept)]
-    recorded = true & (reported | ~old[:, None] | (scenario == "none"))
+@cache
+def _adults():
+    df = pd.read_csv(SHARED / "data/nhanes_adults.csv")[NHANES_COVARIATES + NHANES_ITEMS].dropna()
+    answers = {f"s{j + 1}": df.pop(item) == 1 for j, item in enumerate(NHANES_ITEMS)}
+    return df.assign(group=df["Race1"] == "Black", weight=1.0, **answers)
 
-    df = pd.DataFrame(x, columns=[f"x{k + 1}" for k in range(covariates)])
-    df[names] = recorded.astype(int)
-    return df.assign(old=old, psu=psu, weight=weight), truth
+
+def _nhanes(rng):
+    """The complete cases are the population, and a sample is drawn with replacement."""
+    sample = _adults().sample(2400, replace=True, random_state=rng).reset_index(drop=True)
+    return sample, _adults(), {"covariates": NHANES_COVARIATES}
+
+
+SOURCES = {
+    "simulated": lambda rng: _simulated(rng, 2400, 6, 6, 40, (0.3, 0.02)),
+    "nhanes": _nhanes,
+    "published": lambda rng: _simulated(rng, 4864, 13, 33, 76, (0.18, 0.016)),
+}
+
+
+@cache
+def hiding():
+    """The mechanisms of hiding, and `hide`, from the shared folder."""
+    return runpy.run_path(str(SHARED / "hiding.py"))
+
+
+def draw_survey(source, mechanism, seed, trusted=None):
+    """Return a recorded sample, the same with true answers, the population and `js.fit`'s options.
+
+    A quarter of the rows are trusted, unless `trusted` gives their number.
+    """
+    numbers = list(SOURCES).index(source), list(hiding()["MECHANISMS"]).index(mechanism)
+    rng = np.random.default_rng([seed, *numbers])
+    true, population, options = SOURCES[source](rng)
+    items = list(true.filter(regex=r"^s\d"))
+    true["old"] = rng.permutation(len(true)) >= (trusted or len(true) // 4)
+    hidden = hiding()["hide"](true[items], mechanism, rng, true["group"].to_numpy())
+    recorded = true.copy()
+    recorded[items] = np.where(true[["old"]], hidden, true[items])
+    return recorded, true, population, options | {"items": items, "suspect": "old"}

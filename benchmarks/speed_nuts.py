@@ -19,7 +19,7 @@ import pandas as pd
 from numpyro.infer import NUTS, init_to_value
 from scipy import special, stats
 
-from jaxsampler.model.prior import Prior, resolve
+from jaxsampler.model.prior import defaults
 from jaxsampler.numerics.tails import DENSITY_AT_ZERO, scaled_tail, tail_quantile
 
 NUM_WARMUP = 100
@@ -99,7 +99,7 @@ def run(file, items, covariates, seed, budget, out):
     centre, sd = x.mean(axis=0), x.std(axis=0)
     design = np.vstack([np.ones(len(df)), ((x - centre) / sd).T])
     signs = 2.0 * df[items].to_numpy().T - 1
-    use = resolve(Prior(), df[items].to_numpy(), len(covariates)).use
+    use = defaults(df[items].to_numpy(), len(covariates)).use
     prior_sd = np.sqrt([use.intercept_variance] + [use.slope_variance] * len(covariates))
     values, variances = first_guess(design, signs, prior_sd)
     values["free"] = np.random.default_rng(seed).normal(size=(len(items) - 1, len(df)))

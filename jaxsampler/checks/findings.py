@@ -49,7 +49,7 @@ def from_scan(scan: pd.DataFrame) -> Finding:
     return Finding(False, " ".join([f"{counted(len(worst), 'subgroup')} {verb} a look.", *details]))
 
 
-def from_predictive(table: pd.DataFrame, model: str) -> Finding:
+def from_predictive(table: pd.DataFrame, gated: bool) -> Finding:
     if table.empty:
         return Finding(None, "There are too few rows for the predictive checks.")
     flagged = table[table["flagged"]].sort_values("p_value").reset_index()
@@ -65,5 +65,5 @@ def from_predictive(table: pd.DataFrame, model: str) -> Finding:
         f"{worst.expected:.1%} expected."
     )
     if flagged["kind"].isin(JOINT).any():
-        text += _TIGHTER_GATE if model == "cr-probit" else _ADD_GATE
+        text += _TIGHTER_GATE if gated else _ADD_GATE
     return Finding(False, text)

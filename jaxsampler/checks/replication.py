@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..conditionals.reporting import history, log_count
+from ..results.posterior.means import scaled_regression
 from ..results.study import Study
 
 
@@ -23,32 +25,30 @@ def replicates(fit: Study, count: int, seed: int) -> Iterator[np.ndarray]:
 
 def _simulate(fit: Study, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     # NumPy, because a few hundred draws take less time here than JAX would take to compile.
-    survey, draws = fit.survey, fit.draws
-    everyone = np.arange(len(survey.design))
-    x = survey.design.astype(np.float32)
-    to_design = np.linalg.inv(survey.recipe.scaling.to_original)
-    blocks = [("use", everyone, x, "coef", "corr")]
-    if "report_coef" in draws and survey.suspect is not None:
-        rows = everyone[survey.suspect]
-        blocks.append(("report", rows, x[rows], "report_coef", "report_corr"))
-    if "gate_mean" in draws:
-        blocks.append(("gate", everyone, x[:, :1], "gate_mean", "gate_corr"))
-
-    chains, length = draws["coef"].shape[:2]
-    for position in np.linspace(0, chains * length - 1, count).round().astype(int):
-        at = divmod(position, length)
-        answers = np.ones(survey.answers.shape, bool)
-        for block, rows, predictors, coef, corr in blocks:
-            mean = draws[coef][at]
-            mean = to_design @ mean if mean.ndim == 2 else mean[None]
+    problem = fit.problem
+    blocks = [(x, *scaled_regression(x, problem)) for x in fit.run.blocks(fit.run.spaced(count))]
+    blocks.sort(key=lambda block: not block[0].block.truthful)
+    designs = [design.astype(np.float32) for _, design, _ in blocks]
+    answered = (problem.answers >= 0).T
+    for d in range(count):
+        yes = np.ones(answered.shape, bool)
+        for (draws, _, coef), design in zip(blocks, designs, strict=True):
             # An eigendecomposition, unlike Cholesky's, survives correlations that round to 1.
-            values, vectors = np.linalg.eigh(draws[corr][at])
-            root = (vectors * np.sqrt(values.clip(0))).T.astype(np.float32)
-            latent = rng.standard_normal((len(rows), len(root)), np.float32) @ root
-            latent += predictors @ mean.astype(np.float32)
-            if survey.cluster is not None and block in fit.run.loadings:
-                loadings = fit.run.loadings[block][at]
-                factors = rng.standard_normal((survey.cluster.max() + 1, len(loadings)))
-                latent += (factors @ loadings).astype(np.float32)[survey.cluster[rows]]
-            answers[rows if block == "report" else slice(None)] &= latent > 0
-        yield answers
+            values, vectors = np.linalg.eigh(draws.corr[d])
+            root = (vectors * np.sqrt(values.clip(0))).astype(np.float32)
+            latent = root @ rng.standard_normal(yes.shape, np.float32)
+            latent += coef[d].T.astype(np.float32) @ design.T
+            if problem.cluster is not None:
+                factors = rng.standard_normal((len(draws.loadings[d]), problem.cluster.max() + 1))
+                latent += (draws.loadings[d].T @ factors).astype(np.float32)[:, problem.cluster]
+            if draws.block.truthful:
+                yes &= latent > 0
+                continue
+            assert problem.suspect is not None
+            tie = log_count((yes & answered).sum(axis=0, dtype=np.float32))
+            earlier = np.zeros_like(tie)
+            for j, own in enumerate(latent):
+                own += draws.tie[d, j] * tie + draws.history[d, :, j] @ history(earlier)
+                yes[j] &= (own > 0) | ~problem.suspect[:, j]
+                earlier += yes[j] & answered[j]
+        yield yes.T ^ problem.reversed

@@ -130,7 +130,10 @@ class Checks:
     def findings(self) -> list[Finding]:
         """What the scan and the predictive checks found, in plain words."""
         subgroups = [from_scan(self.scan)] if self.has_arms else []
-        return [*subgroups, from_predictive(self.predictive, self.fit.model)]
+        return [
+            *subgroups,
+            from_predictive(self.predictive, self.fit.parts[0].run.description.gated),
+        ]
 
     def __repr__(self) -> str:
         title = f"Checks of {counted(len(self.outcomes.names), 'outcome')}:"

@@ -3,7 +3,7 @@
 from ..common.lazy import exporter
 
 _EXPORTS = {
-    "probit_log_prob": ".ghk:probit_log_prob",
+    "probit_log_prob": ".likelihood:probit_log_prob",
     "MultivariateProbit": ".densities:MultivariateProbit",
     "TruncatedNormal": ".densities:TruncatedNormal",
     "ProbitKernel": ".mcmc:ProbitKernel",

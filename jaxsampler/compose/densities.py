@@ -12,7 +12,7 @@ from numpyro.distributions import Distribution, constraints
 from ..common.errors import InputError
 from ..numerics.normal import FAR, log_mass, truncated_normal
 from ..numerics.tails import DENSITY_AT_ZERO
-from .ghk import probit_log_prob
+from .likelihood import probit_log_prob
 
 
 class TruncatedNormal(Distribution):

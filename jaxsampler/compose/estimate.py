@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
@@ -13,13 +12,13 @@ import pandas as pd
 from jax import Array, lax
 from scipy.special import ndtri
 
-from ..common.errors import InputError
+from ..common.errors import InputError, check_whole
 from ..common.notices import warn
 from ..data.spec import specify
 from ..data.survey import prepare
-from ..model.arrays import full_precision
-from ..model.prior import Prior, resolve
-from .ghk import probit_log_prob
+from ..model.prior import defaults
+from ..numerics.products import full_precision
+from .likelihood import probit_log_prob
 
 _BATCH, _POINTS, _LEARNING_RATE = 256, 16, 0.05
 
@@ -49,15 +48,14 @@ def point_estimate(
     """
     if other := sorted(set(codes) - {"yes", "no", "missing", "not_applicable"}):
         raise InputError(f"point_estimate does not take {', '.join(other)}. Use js.fit for that.")
-    for name, value, least in (("num_steps", num_steps, 1), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"{name} is {value!r}. Make it a whole number of {least} or more.")
+    check_whole("num_steps", num_steps, 1)
+    check_whole("seed", seed, 0)
     survey = prepare(df, specify(df, items, covariates, **codes))
     for note in survey.notes:
         warn(note)
 
     names, terms = list(survey.items), list(survey.terms)
-    use = resolve(Prior(), survey.answers, len(terms) - 1).use
+    use = defaults(survey.answers, len(terms) - 1).use
     variance = np.array([use.intercept_variance] + [use.slope_variance] * (len(terms) - 1))
     start = np.zeros((len(terms), len(names)))
     yes, answered = (survey.answers == 1).sum(axis=0), (survey.answers >= 0).sum(axis=0)

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
 from ..common.errors import InputError
-from ..kernels import Tuning, identify, init
-from ..kernels.algorithm import step, tune
-from ..kernels.tuning import untuned, windows
+from ..kernels import Tuning, identify, init, report_effects
+from ..kernels.algorithm import step, tune_if_due
+from ..kernels.tuning import untuned
 from ..model.arrays import Model, State
 
 
@@ -19,7 +19,7 @@ class ProbitState(NamedTuple):
     """One chain. Any field can be named in `extra_fields`."""
 
     z: dict[str, Array]
-    """The identified `coef`, `corr` and `rate`."""
+    """The identified `coef`, `corr` and `rate`, and any `report_effects`."""
     state: State
     tuning: Tuning | None
     acceptance_rate: Array
@@ -46,6 +46,10 @@ class ProbitKernel(MCMCKernel):
             raise InputError(f"kernel is {kernel!r}. Choose collapsed or gibbs.")
         self._tuned, self._num_warmup = kernel == "collapsed", 0
 
+    @staticmethod
+    def model(*_: Any, **__: Any) -> None:
+        """The NumPyro model, which ArviZ traces for observed sites. This kernel has none."""
+
     def init(
         self, rng_key: Any, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
     ) -> ProbitState:
@@ -60,7 +64,7 @@ class ProbitKernel(MCMCKernel):
             start_key, key = jax.random.split(key)
             state = init(start_key, model) if given is None else given
             tuning = untuned(model) if self._tuned else None
-            none, z = jnp.zeros_like(state.coef[0, 0]), identify(state, model)._asdict()
+            none, z = jnp.zeros_like(state.coef[0, 0]), _sites(state, model)
             return ProbitState(z, state, tuning, none, none, jnp.zeros((), jnp.int32), key)
 
         one = start if is_prng_key(rng_key) else jax.vmap(start, (0, 0, None), _CHAIN_AXES)
@@ -75,25 +79,21 @@ class ProbitKernel(MCMCKernel):
 
     def _sweep(self, chain: ProbitState, model: Model) -> ProbitState:
         tuning, accepted, now = chain.tuning, chain.accepted, chain.iteration
-        if (old := tuning) is not None:
-            ends = jnp.array(windows(self._num_warmup), now.dtype)
-            window = jnp.max(jnp.where(ends < now, ends, 0)), now
-            tuning, accepted = lax.cond(
-                jnp.any(ends == now),
-                lambda total: (
-                    tune(old, chain.state, model, total, window, self._num_warmup),
-                    jnp.zeros_like(total),
-                ),
-                lambda total: (old, total),
-                accepted,
-            )
+        if tuning is not None:
+            given = chain.state, model, now, self._num_warmup
+            tuning, accepted = tune_if_due(tuning, accepted, *given)
         key, next_key = jax.random.split(chain.rng_key)
         state, info = step(key, chain.state, model, tuning)
-        z, rate = identify(state, model)._asdict(), info.acceptance_rate
+        z, rate = _sites(state, model), info.acceptance_rate
         return ProbitState(z, state, tuning, rate, accepted + rate, now + 1, next_key)
 
     def get_diagnostics_str(self, state: ProbitState) -> str:
         return f"acceptance {state.acceptance_rate.mean():.2f}"
+
+
+def _sites(state: State, model: Model) -> dict[str, Array]:
+    effects = report_effects(state, model)
+    return identify(state, model)._asdict() | ({"report_effects": effects} if effects.size else {})
 
 
 def _model(args: Any, kwargs: Any) -> Model:

@@ -1,13 +1,13 @@
 """Several data sets as one model with a leading axis, for `vmap`."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import jax
 import numpy as np
 
 from ..common.errors import InputError
-from ..model.arrays import Clusters, Model
+from ..model.arrays import Model
+from ..numerics.clusters import padded_clusters
 
 
 def stack_models(models: Iterable[Model]) -> Model:
@@ -26,28 +26,18 @@ def stack_models(models: Iterable[Model]) -> Model:
                 "lengthen a data set, add rows of missing answers with a weight of 0."
             )
     if clusters := [model.clusters for model in models if model.clusters is not None]:
-        aligned = zip(models, _align(clusters), strict=True)
-        models = [model._replace(clusters=own) for model, own in aligned]
+        room = max(len(own.occupied) for own in clusters), max(len(own.tables) for own in clusters)
+        padded = (padded_clusters(np.asarray(own.codes), len(own.codes), *room) for own in clusters)
+        models = [model._replace(clusters=own) for model, own in zip(models, padded, strict=True)]
+    if len({jax.tree.structure(model) for model in models}) > 1:
+        raise InputError(
+            "The models differ in which parts they have. Build all with the same model, with "
+            "suspect in one shape, and with priors that are 0 in the same fields."
+        )
     return jax.tree.map(lambda *leaves: np.stack(leaves), *models)
 
 
 def _describe(model: Model) -> str:
-    (items, rows), (blocks, size) = model.answers.shape, model.prior.variance.shape
-    terms = len(model.design)
-    return f"{rows} rows, {items} items, {terms} terms, {blocks} blocks and rank {size - terms}"
-
-
-def _align(clusters: list[Clusters]) -> list[Clusters]:
-    """Give the index tables one depth and one width a level. An entry of −1 adds nothing."""
-    stacks: list[list[Any]] = [list(own.tables) for own in clusters]
-    depth = max(map(len, stacks))
-    for tables in stacks:
-        passing = np.full_like(np.asarray(tables[-1]), -1)
-        passing[0] = np.arange(passing.shape[1])
-        tables += [passing] * (depth - len(tables))
-    for level in range(depth):
-        width = max(tables[level].shape[1] for tables in stacks)
-        for tables in stacks:
-            spare = width - tables[level].shape[1]
-            tables[level] = np.pad(tables[level], [(0, 0), (0, spare)], constant_values=-1)
-    return [Clusters(own.codes, tuple(x)) for own, x in zip(clusters, stacks, strict=True)]
+    (items, rows), blocks, loadings = model.answers.shape, len(model.forms), model.loadings
+    terms, rank = loadings.start, loadings.stop - loadings.start
+    return f"{rows} rows, {items} items, {terms} terms, {blocks} blocks and rank {rank}"

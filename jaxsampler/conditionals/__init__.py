@@ -1,15 +1,10 @@
 """The Gibbs conditionals: pure functions of a key, for one chain, with rows on the last axis."""
 
-from .factors import draw_factors, index_clusters
+from ..numerics.clusters import index_clusters
+from .factors import draw_factors
+from .hierarchy import draw_level, update_slope_scale
 from .latents import draw_item_latents, draw_latents
-from .regression import (
-    draw_coefficients,
-    draw_covariance,
-    draw_level,
-    draw_loadings,
-    draw_regression,
-    update_slope_scale,
-)
+from .regression import draw_coefficients, draw_covariance, draw_loadings, draw_regression
 
 __all__ = [
     "draw_coefficients",

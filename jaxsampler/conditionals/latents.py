@@ -7,44 +7,57 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Float, Int
 
-from ..model.arrays import diagonal, full_precision
+from ..numerics.arguments import public
+from ..numerics.linear import diagonal
 from ..numerics.normal import FAR, open_uniform
 from ..numerics.products import Rows, combine, replace_row
-from ..numerics.signs import latent_quantiles
+from ..numerics.signs import Tilt, latent_quantiles
+from . import reporting as rules
+from .reporting import LIFT, Reporting
+
+Active = Bool[Array, "#block row"] | Bool[Array, " row"] | Bool[Array, ""] | bool
 
 
 def replace_item(
-    matrices: Sequence[Array], index: Array, latents: Array, scale: Array
+    matrices: Sequence[Array], index: Array, latents: Rows, scale: Array
 ) -> list[Array]:
     """Overwrite a row of each block's matrix with that block's `latents`, over its `scale`."""
     return [replace_row(own, latents[k] / scale[k], index) for k, own in enumerate(matrices)]
 
 
-def _at_ranks(uniform: Array, eta: Array | Rows, answers: Array, active: Array | bool) -> Array:
+def _at_ranks(
+    uniform: Array, eta: Rows, answers: Array, active: Array | bool, tilt: Tilt | None = None
+) -> list[Array]:
     active = jnp.broadcast_to(active, uniform.shape)
     eta = [jnp.where(used, own, FAR) for used, own in zip(active, eta, strict=True)]
-    draws = latent_quantiles(uniform, eta, answers)
-    return jnp.stack([jnp.where(used, own, 0) for used, own in zip(active, draws, strict=True)])
+    draws = latent_quantiles(uniform, eta, answers, tilt)
+    return [jnp.where(used, own, 0) for used, own in zip(active, draws, strict=True)]
 
 
+@public
 def draw_item_latents(
     key: Array,
-    eta: Float[Array, "block row"] | Rows,
+    eta: Float[Array, "block row"],
     answers: Int[Array, " row"],
-    active: Bool[Array, "block row"] | bool = True,
+    active: Active = True,
 ) -> Float[Array, "block row"]:
     """Draw one item's latents from independent `N(η, 1)`, restricted to what the answer allows.
 
     After a "yes" (1) all active blocks are positive. After a "no" (0) at least one is negative.
     A missing answer (−1) restricts nothing. Inactive latents are returned as 0.
     """
-    uniform = open_uniform(key, (len(eta), len(answers)), eta[0].dtype)
-    return _at_ranks(uniform, eta, answers, active)
+    return jnp.stack(_at_ranks(open_uniform(key, eta.shape, eta.dtype), eta, answers, active))
 
 
 def reflect_item_latents(
-    key: Array, ranks: Rows, eta: Rows, answers: Array, active: Array | bool, reflection: float
-) -> Float[Array, "block row"]:
+    key: Array,
+    ranks: Rows,
+    eta: Rows,
+    answers: Array,
+    active: Array | bool,
+    reflection: float,
+    tilt: Tilt | None = None,
+) -> list[Array]:
     """As `draw_item_latents`, but with chance `reflection` a latent goes from rank `u` to `1 − u`.
 
     The ranks are uniform and independent of the item's parameters, so they outlast a move of those.
@@ -52,30 +65,56 @@ def reflect_item_latents(
     noise = open_uniform(key, (len(eta), len(answers)), eta[0].dtype)
     uniform = jnp.where(noise > reflection, (1 - noise) / (1 - reflection), 1 - jnp.stack(ranks))
     edge = float(jnp.finfo(noise.dtype).eps) / 2
-    return _at_ranks(jnp.clip(uniform, edge, 1 - edge), eta, answers, active)
+    return _at_ranks(jnp.clip(uniform, edge, 1 - edge), eta, answers, active, tilt)
 
 
-@full_precision
+@public
 def draw_latents(
     key: Array,
     latents: Float[Array, "block item row"],
     mean: Float[Array, "block item row"],
     precision: Float[Array, "block item item"],
     answers: Int[Array, "item row"],
-    active: Bool[Array, "block row"] | bool = True,
+    active: Active = True,
+    reporting: Reporting | None = None,
 ) -> Float[Array, "block item row"]:
-    """Redraw each item in turn from `N(mean, precision⁻¹)`, given the others and its answer."""
+    """Redraw each item in turn from `N(mean, precision⁻¹)`, given the others and its answer.
+
+    With a tie in `reporting`, `mean` is that of the given latents' true answers, and follows them.
+    """
+    block, exempt, tie = reporting or (0, None, None)
     pull = precision @ mean
-
-    rows = jnp.swapaxes(precision, 0, 1)
+    used = jnp.broadcast_to(active, latents[:, 0].shape)
     roots = jnp.sqrt(diagonal(precision)).T
-    weights = jnp.where(jnp.eye(len(answers), dtype=bool)[:, None], 0, rows)
+    weights = jnp.where(jnp.eye(len(answers), dtype=bool)[:, None], 0, precision.swapaxes(0, 1))
+    first = None if tie is None else jnp.sum(rules.true_yes(latents, answers, block), axis=0)
 
-    def redraw(latents: list[Array], inputs: tuple[Array, ...]) -> tuple[list[Array], None]:
-        item, key, others, root = inputs
+    def redraw(carry: tuple[list[Array], Array], inputs: tuple[Array, ...]) -> tuple:
+        (latents, count), (item, key, others, root) = carry, inputs
         eta = [(pull[k, item] - combine(others[k], own)) / root[k] for k, own in enumerate(latents)]
-        draws = draw_item_latents(key, eta, answers[item], active)
-        return replace_item(latents, item, draws, root), None
+        lift = 0 if exempt is None else LIFT * exempt[item].astype(mean.dtype)
+        eta[block], tilt = eta[block] + lift, None
+        if tie is not None:
+            count = count - rules.true_yes([own[item] for own in latents], answers[item], block)
+            value, step = rules.tie_if_yes(count, answers[item])
+            change, slope = (
+                value - rules.log_count(first),
+                precision[block, item] @ tie / root[block],
+            )
+            a = rules.tie_weights(precision[block], tie, item)
+            evidence = combine(a, latents[block]) - combine(a, mean[block]) - change * (a @ tie)
+            step = jnp.where(used[block], step, 0)
+            eta[block], tilt = (
+                eta[block] + slope * change,
+                rules.tilt(block, step, evidence, a @ tie),
+            )
+        uniform = open_uniform(key, used.shape, mean.dtype)
+        draws = _at_ranks(uniform, eta, answers[item], used, tilt)
+        if tie is not None:
+            yes = rules.true_yes(draws, answers[item], block)
+            count, lift = count + yes, lift + (1 - yes) * slope * step
+        draws[block] = draws[block] - lift
+        return (replace_item(latents, item, draws, root), count), None
 
     inputs = jnp.arange(len(answers)), jax.random.split(key, len(answers)), weights, roots
-    return jnp.stack(lax.scan(redraw, list(latents), inputs)[0])
+    return jnp.stack(lax.scan(redraw, (list(latents), first), inputs)[0][0])  # type: ignore[arg-type]

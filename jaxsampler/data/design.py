@@ -8,6 +8,7 @@ import numpy as np
 from ..common.errors import InputError
 from ..common.tables import fold
 from ..common.wording import listing
+from ..model.problem import Covariate, Design
 from .columns import Columns
 from .notes import Note
 from .predictors import Predictors, learn_predictors
@@ -45,6 +46,23 @@ class Recipe:
     def design(self, columns: Columns) -> np.ndarray:
         """Return float64 (row, term). An absent weight is taken as typical."""
         return self.scaling.design(_unscaled(self.predictors, self.log_weight, columns))
+
+    def describe(self, values: np.ndarray) -> Design:
+        """Return `values`, a result of `design`, with the structure of its formula."""
+        terms, widths = self.predictors.terms, self.predictors.widths
+        # Indicators of gaps, and the log weight, follow the formula's terms and stand alone.
+        owners = np.arange(len(self.scaling.kept) - sum(widths) + len(terms))
+        owners = owners.repeat(widths + [1] * (len(owners) - len(terms)))[self.scaling.kept]
+
+        def columns(chosen: list[int]) -> tuple[int, ...]:
+            return tuple((1 + np.flatnonzero(np.isin(owners, chosen))).tolist())
+
+        def within(k: int) -> list[int]:
+            whole = set(terms[k]) if k < len(terms) else set()
+            return [other for other, term in enumerate(terms) if set(term) < whole]
+
+        covariates = [Covariate(columns([k]), columns(within(k))) for k in np.unique(owners)]
+        return Design(values, self.scaling.to_original, self.terms, tuple(covariates))
 
 
 def learn_design(

@@ -75,6 +75,11 @@ class Predictors:
         names = [":".join(parts) for term in self.terms for parts in product(*self._parts(term))]
         return names + [f"{name}[missing]" for name in self.indicated]
 
+    @property
+    def widths(self) -> list[int]:
+        """The number of columns that each term has."""
+        return [prod(map(len, self._parts(term))) for term in self.terms]
+
     def _contrast(self, term: Term, factor: Factor) -> bool:
         """Whether a category drops its first level here, as the rest of the term spans it."""
         rest = set(term) - {factor}
@@ -131,7 +136,7 @@ def learn_predictors(
             indicated += [name for name in expression.sources if columns.gaps(name).any()]
 
     predictors = Predictors(terms, encodings, list(dict.fromkeys(indicated)))
-    check_terms(sum(prod(map(len, predictors._parts(term))) for term in terms))
+    check_terms(sum(predictors.widths))
     for name in predictors.indicated:
         columns.note(
             f"{name!r} is missing in {counted(columns.gaps(name).sum(), 'row')}. They are kept, "

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.wording import listing
+from ..model.basis import EXACT, NEAR
 from .notes import Note
-
-# Shares of a predictor's standard deviation that the predictors before it leave unexplained.
-_EXACT, _NEAR = 1e-5, 0.2
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,13 @@ def learn_scaling(predictors: np.ndarray, names: list[str]) -> tuple[Scaling, li
         residual = small[:, j] - basis @ (basis.T @ small[:, j])
         residual -= basis @ (basis.T @ residual)
         spread = float(np.linalg.norm(residual))
-        if spread < _NEAR:
+        if spread < NEAR:
             slopes = np.linalg.lstsq(small[:, independent], small[:, j])[0]
-            least = 1e-4 if spread < _EXACT else 0.2 * np.abs(slopes).max()
+            least = 1e-4 if spread < EXACT else 0.2 * np.abs(slopes).max()
             among = np.compress(np.abs(slopes) > least, independent)
             partners = listing(names[i] for i in among)
             rows = unusual_rows(varying[:, [j, *among]]).min()
-            if spread < _EXACT:
+            if spread < EXACT:
                 text = (
                     f"{name!r} is collinear with {partners}. All are kept, and the prior shares "
                     "their effect among them, so do not read their coefficients one by one."

@@ -12,6 +12,8 @@ from ..common.wording import listing
 from ..data.columns import Columns, key
 from ..data.sampling_design import read_groups
 from ..data.survey import in_group
+from ..model.description import Room
+from ..model.room import shared_rooms
 from ..run.records import Monitor
 from .result import Fit
 
@@ -51,8 +53,10 @@ class GroupedFit(Fit):
                 result[rows] = fitted[key(label)]._predict(df.iloc[rows], max_draws)
         return result
 
-    def _finish(self, monitor: Monitor) -> Self:
-        return self._in_turn(Fit._finish, monitor)
+    def _finish(self, monitor: Monitor, room: Room | None = None) -> Self:
+        fits = list(self.groups.values())
+        rooms = dict(zip(fits, shared_rooms([fit.problem for fit in fits]), strict=True))
+        return self._in_turn(lambda fit, own: fit._finish(own, rooms[fit]), monitor)
 
     def _extend(self, num_samples: int | None, max_samples: int | None, monitor: Monitor) -> Self:
         if not self.finished:

@@ -9,9 +9,8 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..data.spec import Spec
-from ..data.survey import Survey
 from ..model.prior import BlockPrior, Prior
-from ..run.records import Monitor, Problem, Settings
+from ..run.records import Monitor, Settings
 
 
 def to_options(spec: Spec, settings: Settings) -> dict[str, Any]:
@@ -46,20 +45,6 @@ def group_options(options: dict[str, Any], number: int) -> dict[str, Any]:
 
 def to_monitor(progress: bool, checkpoint: str | Path | None) -> Monitor:
     return Monitor(progress, "", None if checkpoint is None else Path(checkpoint))
-
-
-def to_problem(survey: Survey, model: str) -> Problem:
-    return Problem(
-        answers=survey.answers,
-        applicable=survey.applicable,
-        design=survey.design,
-        to_original=survey.recipe.scaling.to_original,
-        weight=survey.weight,
-        suspect=None if model == "probit" else survey.suspect,
-        cluster=survey.cluster,
-        items=survey.items,
-        terms=survey.terms,
-    )
 
 
 def _plain(value: Any) -> Any:

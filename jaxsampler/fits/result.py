@@ -15,6 +15,7 @@ from ..common.outputs import replacing
 from ..common.wording import counted
 from ..data.columns import Columns
 from ..data.spec import check_frame
+from ..model.description import Room
 from ..outputs import export
 from ..outputs.archive import write_archive
 from ..results.analysis.domains import By
@@ -25,8 +26,8 @@ from ..results.posterior.prediction import probabilities
 from ..results.posterior.summary import summarise
 from ..results.study import Study
 from ..run import driver
-from ..run.records import Monitor, Problem, Settings
-from .options import to_monitor, to_problem, to_settings
+from ..run.records import Monitor, Settings
+from .options import to_monitor, to_settings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,11 +43,6 @@ class Fit(Study):
         return to_settings(self.options)
 
     @property
-    def problem(self) -> Problem:
-        """The arrays that the sampler was given."""
-        return to_problem(self.survey, self.model)
-
-    @property
     def finished(self) -> bool:
         """Whether the sampler made all the draws that it was asked for."""
         if self.sampled is None:
@@ -60,7 +56,7 @@ class Fit(Study):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return each quantity's mean, sd, central interval (`low`, `high`) and diagnostics."""
-        return summarise(self.run, self.terms, self.items, level)
+        return summarise(self.run, level)
 
     def predict(self, new_df: pd.DataFrame | None = None, max_draws: int = 2000) -> pd.DataFrame:
         """Return the probability of a true "yes" for each row and item, from covariates alone.
@@ -112,12 +108,12 @@ class Fit(Study):
         length = {name: run.info[name] for name in ("num_warmup", "num_samples")}
         return replace(self, options=self.options | length, sampled=run)
 
-    def _finish(self, monitor: Monitor) -> Self:
+    def _finish(self, monitor: Monitor, room: Room | None = None) -> Self:
         """Make the draws that the options ask for and that are not made yet."""
         if self.finished:
             return self
         if self.sampled is None:
-            return replace(self, sampled=driver.sample(self.problem, self.settings, monitor))
+            return replace(self, sampled=driver.sample(self.problem, self.settings, monitor, room))
         asked = self.options["num_samples"]
         owed = None if asked is None else asked - self._length
         run = driver.extend(self.problem, self.settings, self.sampled, owed, monitor)
@@ -137,8 +133,7 @@ class Fit(Study):
 
         parts = datasets(self.run, self.survey)
         if log_likelihood:
-            fitted = self.run, self.problem, self.model
-            parts = with_log_likelihood(parts, *fitted, max_draws, num_points)
+            parts = with_log_likelihood(parts, self.run, self.problem, max_draws, num_points)
         return xr.DataTree.from_dict(parts)
 
     def rates(

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from ..common.errors import InputError
-from ..model.prior import BlockPrior, resolve
+from ..model.catalogue import describe
+from ..model.prior import BlockPrior
 from ..results.analysis.outcomes import Composites
 from ..results.analysis.rates import pooled_rates
 from .fitting import fit as refit
@@ -35,7 +36,7 @@ def prior_sensitivity(
         A row for each `prior` and `item`: `estimate`, `low`, `high`, the `shift` from the fitted
         estimate, `shift_in_se` of that estimate, and whether the run `converged`.
     """
-    if fit.model == "probit":
+    if not fit.corrects:
         raise InputError("The probit model has no report block, so no prior of its to vary.")
     if "prior" in options or (priors is not None and FITTED in priors):
         raise InputError(f"Give the alternatives in `priors`, under names other than {FITTED!r}.")
@@ -57,7 +58,8 @@ def prior_sensitivity(
 
 def _alternatives(fit: Fit) -> dict[str, BlockPrior]:
     given = fit.settings.prior
-    used: Any = resolve(given, fit.survey.answers, len(fit.terms) - 1).report
+    report: Any = describe(fit.problem, fit.model, given, None).report
+    used = report.prior
     step = max(used.level_variance**0.5, 0.5)
     changes = {
         "more hiding": {"intercept_mean": used.intercept_mean - step},
@@ -66,6 +68,9 @@ def _alternatives(fit: Fit) -> dict[str, BlockPrior]:
             "level_variance": 4 * used.level_variance,
             "intercept_variance": 4 * used.intercept_variance,
             "slope_variance": 4 * used.slope_variance,
+            "effect_scale": 2 * used.effect_scale,
+            "history_variance": 4 * used.history_variance,
+            "tie_scale": 2 * used.tie_scale,
         },
     }
     if len(fit.items) > 1:

@@ -3,7 +3,7 @@
 from ..model.arrays import Hyperparameters, Info, Model, State
 from . import collapsed, gibbs
 from .algorithm import Kernel, build_kernel, warm_up
-from .quantities import Quantities, identify, true_answers
+from .quantities import Quantities, identify, report_effects, true_answers
 from .start import init
 from .tuning import Tuning
 
@@ -20,6 +20,7 @@ __all__ = [
     "gibbs",
     "identify",
     "init",
+    "report_effects",
     "true_answers",
     "warm_up",
 ]

@@ -1,102 +1,155 @@
-"""The published sampler: every unknown in turn, from its full conditional."""
+"""The published sampler: every unknown in turn, from its full conditional.
+
+The supplement lists five steps: (1) latents, (2) coefficients, (3) covariances, (4) loadings and
+(5) cluster factors. Steps 2 to 4 are one regression, so they are drawn together.
+"""
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..conditionals import (
-    draw_factors,
-    draw_latents,
-    draw_level,
-    draw_regression,
-    update_slope_scale,
-)
-from ..model.arrays import (
-    Info,
-    Model,
-    State,
-    choose,
-    cluster_effects,
-    fixed_means,
-    full_precision,
-    is_supported,
-    prior_mean,
-    prior_multiplier,
-    row_factors,
-)
+from ..conditionals import draw_factors, draw_latents, draw_regression, update_slope_scale
+from ..conditionals.hierarchy import draw_cell_levels, draw_shared_effects
+from ..conditionals.regression import independent_coefficients
+from ..conditionals.reporting import Reporting
+from ..model.arrays import Info, Model, State, choose, is_supported
+from ..numerics.arguments import public
+from ..numerics.linear import diagonal
+from ..numerics.normal import open_uniform
 from ..numerics.products import cross_products
+from . import means
+
+
+@public
+def step(key: Array, state: State, model: Model) -> tuple[State, Info]:
+    """Run one sweep of the published sampler, which needs no tuning."""
+    latent_key, cell_key, parameter_key = jax.random.split(key, 3)
+    state = update_latents(latent_key, state, model)
+    if model.cells is not None:
+        state = update_cell_coefficients(cell_key, state, model)
+    state = update_parameters(parameter_key, state, model, means.fixed_means(model, state))
+    return state, Info(jnp.ones(len(model.answers), state.coef.dtype))
 
 
 def update_parameters(
-    key: Array, state: State, model: Model, fixed: Array, reflection: float = 0.0
+    key: Array, state: State, model: Model, fixed: Array, overrelaxation: float = 0.0
 ) -> State:
-    """Draw factors, then coefficients, loadings and covariances, then their priors' own unknowns.
-
-    `fixed` is `fixed_means(model, state)`, and `reflection` overrelaxes the factors.
-    """
-    prior, terms = model.prior, len(model.design)
-    factor_keys, regression_keys, level_keys, scale_keys = jax.random.split(key, (4, len(fixed)))
-    remainder = jnp.where(model.active[:, None], state.latents - fixed, 0)
+    """Run the steps that follow the latents. `fixed` is `fixed_means(model, state)`."""
+    factor_key, regression_key, prior_key = jax.random.split(key, 3)
     if model.clusters is not None:
-        factors = jax.vmap(draw_factors, (0, 0, 0, 0, None, 0, (0, None)))(
-            factor_keys,
-            remainder,
-            state.coef[:, terms:],
-            state.precision,
-            model.clusters,
-            model.active,
-            (state.factors, reflection),
-        )
-        state = state._replace(factors=factors)
-        residuals = remainder - cluster_effects(model, state)
-        varying = jnp.concatenate([row_factors(model, state), residuals], axis=1)
-    else:
-        varying = remainder
+        state = update_factors(factor_key, state, model, fixed, overrelaxation)
+    state = update_regressions(regression_key, state, model, fixed)
+    return update_priors(prior_key, state, model, overrelaxation)
 
-    cross, inner = cross_products(varying, model.design)
-    products = jnp.block([[model.gram, jnp.swapaxes(cross, 1, 2)], [cross, inner]])
-    rows = model.gram[:, 0, 0]
-    coef, covariance, precision = jax.vmap(draw_regression)(
-        regression_keys,
-        products,
+
+def update_latents(key: Array, state: State, model: Model) -> State:
+    """Step 1: each item's latents in all blocks, given the other items'."""
+    mean = means.with_cluster_effects(model, state, means.fixed_means(model, state))
+    tie = None if model.tie_centre is None else state.coef[model.report, -1]
+    has_report = model.report < len(model.forms)
+    reporting = Reporting(model.report, model.exempt, tie) if has_report else None
+    given = state.latents, mean, state.precision, model.answers, model.active, reporting
+    return state._replace(latents=draw_latents(key, *given))
+
+
+def update_regressions(key: Array, state: State, model: Model, fixed: Array) -> State:
+    """Steps 2, 3 and 4: each block's covariance, and given it the coefficients and loadings."""
+    residuals = _residuals(model, state, fixed)
+    varying = jnp.concatenate([means.row_predictors(model, state), residuals], axis=1)
+    cross, inner = cross_products(varying, model.design, model.sloped)
+    keys = jax.random.split(key, len(fixed) + 1)
+    drawn = jax.vmap(draw_regression)(
+        keys[1:],
+        jnp.block([[model.gram, jnp.swapaxes(cross, 1, 2)], [cross, inner]]),
         state.coef,
-        prior.df + rows,
-        prior.scale,
-        prior.variance * prior_multiplier(model, state),
-        prior_mean(state),
+        model.prior.df + model.gram[:, 0, 0],
+        model.prior.scale,
+        means.slope_multiplier(model, state) * means.widened_variance(model, state),
+        state.level[:, :, None],
     )
+    accept = is_supported(*drawn[1:])
+    if model.cells is not None:
+        # The cell coefficients' prior is on the identified scale, so it has a say in the variances.
+        gain = _cell_prior(model, state, drawn[1]) - _cell_prior(model, state, state.covariance)
+        passed = jnp.log(open_uniform(keys[0], (), gain.dtype)) < gain
+        accept &= passed | (jnp.arange(len(fixed)) != model.report)
     coef, covariance, precision = choose(
-        is_supported(covariance, precision),
-        (coef, covariance, precision),
-        (state.coef, state.covariance, state.precision),
+        accept, drawn, (state.coef, state.covariance, state.precision)
     )
-    level = jax.vmap(draw_level)(
+    return state._replace(coef=coef, covariance=covariance, precision=precision)
+
+
+def update_factors(
+    key: Array, state: State, model: Model, fixed: Array, overrelaxation: float
+) -> State:
+    """Step 5: each block's cluster factors."""
+    assert model.clusters is not None
+    factors = jax.vmap(draw_factors, (0, 0, 0, 0, None, 0, (0, None)))(
+        jax.random.split(key, len(fixed)),
+        state.latents - fixed,
+        state.coef[:, model.loadings],
+        state.precision,
+        model.clusters,
+        model.active,
+        (state.factors, overrelaxation),
+    )
+    return state._replace(factors=factors)
+
+
+def update_cell_coefficients(key: Array, state: State, model: Model) -> State:
+    """The rest of step 2: the coefficients of the predictors that differ from item to item."""
+    cells, precision = model.cells, state.precision[model.report]
+    assert cells is not None
+    scale = jnp.sqrt(diagonal(state.covariance[model.report]))
+    centre = scale * (cells.mean + cells.sd * state.cell_level[:, None])
+    centred = state._replace(cell_coef=centre)
+    residuals = _residuals(model, centred, means.fixed_means(model, centred))[model.report]
+    departures = independent_coefficients(
+        jax.random.normal(key, centre.shape, centre.dtype),
+        jnp.einsum("jtn,kun->tjuk", cells.values, cells.values) * precision[:, None],
+        jnp.sum(cells.values * (precision @ residuals)[:, None], axis=2).T,
+        (scale * cells.sd) ** 2,
+    )
+    return state._replace(cell_coef=centre + departures)
+
+
+def update_priors(key: Array, state: State, model: Model, overrelaxation: float) -> State:
+    """Draw the priors' own unknowns, which the supplement's model does not have."""
+    prior, slopes = model.prior, slice(1, len(model.design))
+    level_keys, scale_keys, cell_keys = jax.random.split(key, (3, len(state.coef)))
+    level, effect_scale = jax.vmap(draw_shared_effects, (*[0] * 8, None))(
         level_keys,
-        coef[:, 0],
-        precision,
-        prior.variance[:, 0],
-        prior.level_mean,
-        prior.level_variance,
+        state.coef,
+        state.precision,
+        prior.variance,
+        means.slope_multiplier(model, state),
+        (prior.level_mean, prior.level_variance),
+        (prior.effect_scale, prior.covariate),
+        (state.level, state.effect_scale),
+        overrelaxation,
     )
+    state = state._replace(level=level, effect_scale=effect_scale)
     slope_scale = jax.vmap(update_slope_scale)(
         scale_keys,
         state.slope_scale,
-        coef[:, 1:terms],
-        precision,
-        prior.variance[:, 1:terms],
+        (state.coef - level[:, :, None])[:, slopes],
+        state.precision,
+        means.widened_variance(model, state)[:, slopes],
         prior.slope_spread,
     )
-    return State(state.latents, coef, covariance, precision, state.factors, level, slope_scale)
+    if model.cells is not None:
+        departures = means.cell_departures(model, state.cell_coef, state.covariance)
+        given = departures, model.cells.level_variance, state.cell_level, overrelaxation
+        state = state._replace(cell_level=draw_cell_levels(cell_keys[0], *given))
+    return state._replace(slope_scale=slope_scale)
 
 
-@full_precision
-def step(key: Array, state: State, model: Model) -> tuple[State, Info]:
-    """Run one sweep of the published sampler, which needs no tuning."""
-    latent_key, parameter_key = jax.random.split(key)
-    fixed = fixed_means(model, state)
-    mean = fixed if model.clusters is None else fixed + cluster_effects(model, state)
-    latents = draw_latents(
-        latent_key, state.latents, mean, state.precision, model.answers, model.active
-    )
-    state = update_parameters(parameter_key, state._replace(latents=latents), model, fixed)
-    return state, Info(jnp.ones(len(model.answers), latents.dtype))
+def _residuals(model: Model, state: State, fixed: Array) -> Array:
+    mean = means.with_cluster_effects(model, state, fixed)
+    return jnp.where(model.active[:, None], state.latents - mean, 0)
+
+
+def _cell_prior(model: Model, state: State, covariance: Array) -> Array:
+    """Return the log density of the cell coefficients, which are on the free scale."""
+    noise = means.cell_departures(model, state.cell_coef, covariance) - state.cell_level[:, None]
+    return -0.5 * jnp.sum(noise**2 + jnp.log(diagonal(covariance[model.report])))

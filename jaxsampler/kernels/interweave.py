@@ -6,47 +6,52 @@ move their shift or scale. Only the priors speak to those, and these moves draw 
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
+from jax import Array
 
-from ..conditionals.factors import draw_canonical
-from ..model.arrays import Hyperparameters, Model, State, choose, diagonal
+from ..model.arrays import Model, State, choose
+from ..numerics.linear import canonical_normal, cholesky, diagonal, invert
 from ..numerics.normal import normal_quantile, open_uniform
 from ..numerics.wishart import bartlett_factor, bartlett_shape
 
 
-def _block(key: Array, state: State, prior: Hyperparameters) -> tuple[Array, Array]:
-    coef, factors = state.coef, state.factors
-    rank, count = factors.shape
-    intercepts, loadings = coef[0], coef[-rank:]
-    uniform = open_uniform(key, (rank, bartlett_shape(rank)[1] + 2), coef.dtype)
-
-    # Trade the factors' mean against the intercepts.
-    weights = loadings @ state.precision
-    energy = weights @ loadings.T
-    shift = draw_canonical(
-        normal_quantile(uniform[:, 0]),
-        count * jnp.eye(rank, dtype=coef.dtype) + energy / prior.variance[0],
-        weights @ (intercepts - state.level) / prior.variance[0] - jnp.sum(factors, axis=1),
-    )
-    factors, coef = factors + shift[:, None], coef.at[0].add(-shift @ loadings)
-    if count <= rank:
-        return coef, factors
-
-    # Trade their covariance against the loadings: propose it from the factors' own prior.
-    old = lax.linalg.cholesky(factors @ factors.T)
-    new = bartlett_factor(uniform[:, 2:], jnp.asarray(count, coef.dtype))
-    moved = solve_triangular(new, old.T @ loadings, lower=True, trans="T")
-    variance = prior.variance[-rank:]
-    change = jnp.sum((moved @ state.precision) * moved, axis=1) - diagonal(energy)
-    volume = coef.shape[1] * jnp.log(diagonal(old) / diagonal(new))
-    ratio = jnp.sum(jnp.where(variance > 0, volume - 0.5 * change / variance, 0))
-    proposal = coef.at[-rank:].set(moved), new @ solve_triangular(old, factors, lower=True)
-    return choose(jnp.log(uniform[0, 1]) < ratio, proposal, (coef, factors))
-
-
 def interweave(key: Array, state: State, model: Model) -> State:
     """Redraw the factors' mean and covariance, compensating in the intercepts and loadings."""
+    assert model.clusters is not None
+    occupied, rows = model.clusters.occupied, model.loadings
+    count, rank = jnp.sum(occupied, dtype=state.coef.dtype), state.factors.shape[1]
+
+    def block(
+        key: Array, coef: Array, factors: Array, precision: Array, level: Array, variance: Array
+    ) -> tuple[Array, Array]:
+        loadings = coef[rows]
+        uniform = open_uniform(key, (rank, bartlett_shape(rank)[1] + 2), coef.dtype)
+
+        # Trade the factors' mean against the intercepts.
+        weights = loadings @ precision
+        energy = weights @ loadings.T
+        shift = canonical_normal(
+            normal_quantile(uniform[:, 0]),
+            count * jnp.eye(rank, dtype=coef.dtype) + energy / variance[0],
+            weights @ (coef[0] - level) / variance[0] - jnp.sum(factors, axis=1, where=occupied),
+        )
+        factors = jnp.where(occupied, factors + shift[:, None], factors)
+        coef = coef.at[0].add(-shift @ loadings)
+
+        # Trade their covariance against the loadings: propose it from the factors' own prior.
+        old = cholesky(jnp.where(occupied, factors, 0) @ factors.T)
+        new = bartlett_factor(uniform[:, 2:], count)
+        moved = (old @ invert(new)).T @ loadings
+        change = jnp.sum((moved @ precision) * moved, axis=1) - diagonal(energy)
+        volume = coef.shape[1] * jnp.log(diagonal(old) / diagonal(new))
+        ratio = jnp.sum(jnp.where(variance[rows] > 0, volume - 0.5 * change / variance[rows], 0))
+        proposal = (
+            coef.at[rows].set(moved),
+            jnp.where(occupied, new @ invert(old) @ factors, factors),
+        )
+        accept = (count > rank) & (jnp.log(uniform[0, 1]) < ratio)
+        return choose(accept, proposal, (coef, factors))
+
     keys = jax.random.split(key, len(state.coef))
-    coef, factors = jax.vmap(_block)(keys, state, model.prior)
+    given = state.coef, state.factors, state.precision, state.level[:, 0], model.prior.variance
+    coef, factors = jax.vmap(block)(keys, *given)
     return state._replace(coef=coef, factors=factors)

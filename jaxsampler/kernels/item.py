@@ -3,29 +3,26 @@
 With `w = Ω_j / √Ω_jj` and `δ = B w`, item j is a probit regression on the predictors and on the
 other items' latents: `w_j Z_j = xᵀδ − Z_{−j}ᵀw_{−j} + N(0, 1)`. Given the other items, the prior is
 
-    δ ~ N(M w, Ψ),    p(w) ∝ w_j^(ν − 1) exp(−wᵀ Σ̄ w / 2).
+    δ ~ N(m 1ᵀw, Ψ),    p(w) ∝ w_j^(ν − 1) exp(−wᵀ Σ̄ w / 2).
 
-A position is (block, coordinate): `δ` in units of its prior SD, then `w`.
+A position holds, for each block, `δ` in units of its prior SD and then `w`. Last come the standard
+scores of the cell coefficients `γ`. Here `Z` leaves out the cell offsets, and the item's own adds
+`γᵀh` times `w_j √Σ_jj = √(1 + w_{−j}ᵀ Σ_{−j} w_{−j})` to the regression.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import block_diag
 
-from ..model.arrays import Model, State, diagonal, prior_multiplier
+from ..conditionals.reporting import LIFT
+from ..model.arrays import Model, State
+from ..numerics import products
+from ..numerics.linear import diagonal
 from ..numerics.normal import FAR
-from ..numerics.products import (
-    Rows,
-    combine,
-    combine_shared,
-    correlate,
-    correlate_own,
-    correlate_shared,
-)
-from ..numerics.signs import log_likelihood
+from ..numerics.signs import Tilt, log_likelihood
+from . import means
 from .hmc import Point
 
 
@@ -35,18 +32,68 @@ class Parameters(NamedTuple):
     coef: Array
     covariance: Array
     precision: Array
+    cell_coef: Array
+
+
+class Given(NamedTuple):
+    """What stays fixed while an item moves."""
+
+    item: Array
+    varying: list[Array]
+    """For each block, `means.row_predictors` stacked on its latents."""
+    quadratic: Array
+    covariance: Array
+    cell_level: Array
+    tilt: Tilt | None = None
+
+
+def begin(model: Model, state: State) -> tuple[list[Array], Parameters]:
+    """Return `Given.varying`, and the parameters."""
+    latents = list(state.latents)
+    if model.cells is not None:
+        latents[model.report] -= means.cell_offsets(model, state.cell_coef)
+    pairs = zip(means.row_predictors(model, state), latents, strict=True)
+    parameters = Parameters(state.coef, state.covariance, state.precision, state.cell_coef)
+    return [jnp.concatenate(pair) for pair in pairs], parameters
+
+
+def end(model: Model, state: State, varying: list[Array], parameters: Parameters) -> State:
+    """Undo `begin`."""
+    latents = [own[-len(model.answers) :] for own in varying]
+    if model.cells is not None:
+        latents[model.report] += means.cell_offsets(model, parameters.cell_coef)
+    return state._replace(latents=jnp.stack(latents), **parameters._asdict())
+
+
+def split(model: Model, position: Array) -> tuple[Array, Array]:
+    """Return a position's (block, coordinate) part, and its cell part."""
+    blocks, size = model.prior.variance.shape
+    length = blocks * (size + len(model.answers))
+    return position[:length].reshape(blocks, -1), position[length:]
+
+
+def join(model: Model, by_block: Array, cell: Array | float) -> Array:
+    """Undo `split`."""
+    if model.cells is None:
+        return by_block.ravel()
+    cell = jnp.broadcast_to(cell, len(model.cells.mean)).astype(by_block.dtype)
+    return jnp.concatenate([by_block.ravel(), cell])
 
 
 def prior_precision(model: Model, state: State) -> Array:
-    """Return the quadratic part of the prior on a flattened position, the same for every item."""
-    prior = model.prior
-    _, size, items = state.coef.shape
-    dtype = state.coef.dtype
-    pull = state.level / jnp.sqrt(prior.variance[:, 0])
-    cross = jnp.zeros_like(state.coef).at[:, 0].set(-pull[:, None])
-    own = jnp.eye(size, dtype=dtype) / prior_multiplier(model, state)[:, None]
-    corner = prior.scale + pull[:, None, None] ** 2 * jnp.ones((items, items), dtype)
-    return block_diag(*jnp.block([[own, cross], [jnp.swapaxes(cross, 1, 2), corner]]))
+    """Return the quadratic part of the prior on a position, the same for every item."""
+    prior, dtype = model.prior, state.coef.dtype
+    size = state.coef.shape[1]
+    free = prior.variance > 0
+    variance = means.slope_multiplier(model, state) * means.widened_variance(model, state)
+    weight = jnp.where(free, prior.variance / variance, 1)
+    pull = jnp.where(free, state.level / jnp.sqrt(prior.variance), 0)
+    own = jnp.eye(size, dtype=dtype) * weight[:, None]
+    cross = jnp.broadcast_to(-(weight * pull)[:, :, None], state.coef.shape)
+    corner = prior.scale + jnp.sum(weight * pull**2, axis=1)[:, None, None]
+    blocks = jnp.block([[own, cross], [jnp.swapaxes(cross, 1, 2), corner]])
+    cells = [] if model.cells is None else [jnp.eye(len(state.cell_level), dtype=dtype)]
+    return block_diag(*blocks, *cells)
 
 
 def multipliers(model: Model, item: Array) -> Array:
@@ -71,67 +118,115 @@ def units(model: Model, covariance: Array, item: Array) -> Array:
     items = len(model.answers)
     vague = (model.prior.df < items + 10)[:, None] & (jnp.arange(items) != item)
     scales = jnp.where(vague, 1 / jnp.sqrt(diagonal(covariance)), 1)
-    return jnp.concatenate([jnp.ones_like(model.prior.variance), scales], axis=1)
+    return join(model, jnp.concatenate([jnp.ones_like(model.prior.variance), scales], axis=1), 1.0)
 
 
-def to_position(model: Model, parameters: Parameters, item: Array) -> Array:
+def to_position(model: Model, parameters: Parameters, given: Given) -> Array:
     """Return the item's position."""
-    row = parameters.precision[:, item]
-    w = row / jnp.sqrt(row[:, item, None])
+    row = parameters.precision[:, given.item]
+    w = row / jnp.sqrt(row[:, given.item, None])
     variance = model.prior.variance
     delta = jnp.sum(parameters.coef * w[:, None], axis=2)
-    return jnp.concatenate([jnp.where(variance > 0, delta / jnp.sqrt(variance), 0), w], axis=1)
+    by_block = jnp.concatenate([jnp.where(variance > 0, delta / jnp.sqrt(variance), 0), w], axis=1)
+    if model.cells is None:
+        return by_block.ravel()
+    departures = means.cell_departures(model, parameters.cell_coef, parameters.covariance)
+    return join(model, by_block, departures[:, given.item] - given.cell_level)
 
 
 def from_position(
-    model: Model, parameters: Parameters, item: Array, old: Array, new: Array
+    model: Model, parameters: Parameters, given: Given, old: Array, new: Array
 ) -> Parameters:
     """Move the item from `old` to `new`, leaving the other items' joint distribution as it was."""
-    coef, covariance, precision = parameters
-    size = coef.shape[1]
+    coef, covariance, precision, cell_coef = parameters
+    size, item = coef.shape[1], given.item
     own = jnp.arange(len(model.answers)) == item
-    before, w = old[:, size:], new[:, size:]
+    by_block = split(model, new)[0]
+    before, w = split(model, old)[0][:, size:], by_block[:, size:]
     scale = w[:, item, None]
     slopes = jnp.where(own, 0, -w / scale)
 
-    column = jnp.sqrt(model.prior.variance) * new[:, :size] / scale
+    column = jnp.sqrt(model.prior.variance) * by_block[:, :size] / scale
     column = column + jnp.sum(coef * slopes[:, None], axis=2)
     row = jnp.sum(covariance * slopes[:, None], axis=2)
     row = jnp.where(own, scale**-2 + jnp.sum(row * slopes, axis=1, keepdims=True), row)
     rest = precision - before[:, :, None] * before[:, None]
+    if model.cells is not None:
+        gamma, stretch, _ = cell_terms(model, given, new)
+        cell_coef = jnp.where(own, (gamma * stretch / scale[model.report])[:, None], cell_coef)
     return Parameters(
         jnp.where(own, column[:, :, None], coef),
         jnp.where(own, row[:, :, None], jnp.where(own[:, None], row[:, None], covariance)),
         jnp.where(own | own[:, None], 0, rest) + w[:, :, None] * w[:, None],
+        cell_coef,
     )
 
 
-def predict(model: Model, varying: Sequence[Array], coefficients: Array) -> Rows:
-    """Return `η`. `varying` stacks each row's cluster factors on its latents."""
+def cell_terms(model: Model, given: Given, position: Array) -> tuple[Array, Array, Array]:
+    """Return `γ`, what multiplies it, and that multiplier's slope in the report block's `w`."""
+    cells, items = model.cells, len(model.answers)
+    assert cells is not None
+    by_block, scores = split(model, position)
+    others = jnp.arange(items) != given.item
+    w = jnp.where(others, by_block[model.report, -items:], 0)
+    pulled = jnp.where(others, jnp.sum(given.covariance[model.report] * w, axis=1), 0)
+    stretch = jnp.sqrt(1 + jnp.sum(pulled * w))
+    gamma = cells.mean[:, given.item] + cells.sd[:, given.item] * (given.cell_level + scores)
+    return gamma, stretch, pulled / stretch
+
+
+def report_offset(model: Model, given: Given, position: Array) -> Array | float:
+    """Return the part of the report block's `η` that its rows of `varying` leave out."""
+    offset: Array | float = 0.0
+    if model.exempt is not None:
+        offset = LIFT * model.exempt[given.item].astype(position.dtype)
+    if model.cells is not None:
+        gamma, stretch, _ = cell_terms(model, given, position)
+        offset = offset + products.fused(stretch * gamma, model.cells.values[given.item])
+    return offset
+
+
+def predict(model: Model, given: Given, position: Array) -> list[Array]:
+    """Return `η`."""
+    coefficients = multipliers(model, given.item) * split(model, position)[0]
     terms = len(model.design)
-    fixed = combine_shared(coefficients[:, :terms], model.design)
+    fixed = [
+        *products.combine_shared(coefficients[: model.sloped, :terms], model.design),
+        *coefficients[model.sloped :, 0],
+    ]
+    if model.cells is not None or model.exempt is not None:
+        fixed[model.report] += report_offset(model, given, position)
     return [
-        jnp.where(model.active[k], fixed[k] + combine(coefficients[k, terms:], own), FAR)
-        for k, own in enumerate(varying)
+        jnp.where(model.active[k], fixed[k] + products.combine(coefficients[k, terms:], own), FAR)
+        for k, own in enumerate(given.varying)
     ]
 
 
-def evaluate(
-    model: Model, varying: Sequence[Array], quadratic: Array, item: Array, flat: Array
-) -> Point:
-    """Return the log likelihood, the log posterior's gradient and `η` at a flattened position."""
-    position = flat.reshape(len(varying), -1)
-    multiplier, own = multipliers(model, item), own_slot(model, item)
-    eta = predict(model, varying, multiplier * position)
-    log_terms, slopes = log_likelihood(eta, model.answers[item])
-    score = jnp.hstack([correlate_shared(slopes, model.design), correlate_own(slopes, varying)])
-    barrier = jnp.where(own, (model.prior.df[:, None] - 1) / position, 0)
-    gradient = (multiplier * score + barrier).ravel() - correlate(flat, quadratic)
-    return Point(flat, log_terms, gradient, eta)
+def evaluate(model: Model, given: Given, position: Array) -> Point:
+    """Return the log likelihood, the log posterior's gradient and `η` at a position."""
+    item, eta = given.item, predict(model, given, position)
+    log_terms, slopes = log_likelihood(eta, model.answers[item], given.tilt)
+    shared = products.correlate_shared(slopes, model.design, model.sloped)
+    score = jnp.hstack([shared, products.correlate_own(slopes, given.varying)])
+    by_block = split(model, position)[0]
+    barrier = jnp.where(own_slot(model, item), (model.prior.df[:, None] - 1) / by_block, 0)
+    gradient = multipliers(model, item) * score + barrier
+    cell_gradient: Array | float = 0.0
+    if model.cells is not None:
+        gamma, stretch, growth = cell_terms(model, given, position)
+        cell_score = products.correlate(slopes[model.report], model.cells.values[item])
+        cell_gradient = stretch * model.cells.sd[:, item] * cell_score
+        growth = jnp.pad(jnp.sum(gamma * cell_score) * growth, (gradient.shape[1] - len(growth), 0))
+        gradient += jnp.where(jnp.arange(len(eta))[:, None] == model.report, growth, 0)
+    gradient = join(model, gradient, cell_gradient) - products.correlate(position, given.quadratic)
+    return Point(position, log_terms, gradient, eta)
 
 
-def prior_gain(model: Model, quadratic: Array, item: Array, old: Array, new: Array) -> Array:
+def prior_gain(model: Model, given: Given, old: Array, new: Array) -> Array:
     """Return how much higher the log prior is at position `new` than at `old`."""
-    growth = jnp.where(own_slot(model, item), (model.prior.df[:, None] - 1) * jnp.log(new / old), 0)
-    pull = correlate((new + old).ravel(), quadratic)
-    return jnp.sum(growth.ravel() - 0.5 * pull * (new - old).ravel())
+    ratio = split(model, new)[0] / split(model, old)[0]
+    growth = jnp.where(
+        own_slot(model, given.item), (model.prior.df[:, None] - 1) * jnp.log(ratio), 0
+    )
+    pull = products.correlate(new + old, given.quadratic)
+    return jnp.sum(growth) - 0.5 * jnp.sum(pull * (new - old))

@@ -6,7 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float
 
-from ..model.arrays import Model, State, diagonal
+from ..model.arrays import Model, State
+from ..numerics.arguments import public
+from ..numerics.linear import diagonal
+from ..numerics.signs import all_positive
 
 
 class Quantities(NamedTuple):
@@ -17,11 +20,13 @@ class Quantities(NamedTuple):
     rate: Float[Array, " item"]
 
 
+@public
 def true_answers(state: State, model: Model) -> Bool[Array, "item row"]:
     """Return the completed answers, free of under-reporting."""
-    return jnp.all((state.latents > 0) | ~model.truthful[:, None, None], axis=0)
+    return all_positive([state.latents[k] for k, form in enumerate(model.forms) if form.truthful])
 
 
+@public
 def identify(state: State, model: Model) -> Quantities:
     """Return the quantities that the signs identify."""
     scale = jnp.sqrt(diagonal(state.covariance))
@@ -30,4 +35,13 @@ def identify(state: State, model: Model) -> Quantities:
         jnp.eye(len(model.answers), dtype=bool), 1, (corr + jnp.swapaxes(corr, 1, 2)) / 2
     )
     rate = jnp.sum(jnp.where(true_answers(state, model), model.shares, 0), axis=1)
-    return Quantities(state.coef / scale[:, None], corr, rate)
+    return Quantities(state.coef[:, : model.loadings.stop] / scale[:, None], corr, rate)
+
+
+@public
+def report_effects(state: State, model: Model) -> Float[Array, "extra item"]:
+    """Return the report block's other identified coefficients: own terms, tie, then cell terms."""
+    if model.report == len(model.forms):
+        return state.cell_coef
+    extra = jnp.concatenate([state.coef[model.report, model.loadings.stop :], state.cell_coef])
+    return extra / jnp.sqrt(diagonal(state.covariance[model.report]))

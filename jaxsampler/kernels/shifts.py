@@ -6,17 +6,26 @@ Correlated latents hold each other in place, so item-wise draws shift them toget
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..model.arrays import Model, State, diagonal
+from ..conditionals.reporting import true_yes
+from ..model.arrays import Model, State
+from ..numerics.linear import diagonal
 from ..numerics.normal import FAR, open_uniform, truncated_quantile
-from ..numerics.signs import NO, YES
+from ..numerics.signs import MISSING, NO, required_signs
 
 
-def _binding(latents: Array, model: Model, block: Array | int) -> Array:
-    """Return where a "no" needs this block to be negative, since no other block explains it."""
-    binding = model.answers == NO
-    for other, own in enumerate(latents):
-        binding &= (own >= 0) | (block == other)
-    return binding
+def _required(latents: Array, model: Model, block: Array | int) -> tuple[Array, Array]:
+    """Return where this block's latents must stay positive, and where negative."""
+    answers, report = model.answers, model.report
+    others = [jnp.where(block == k, 0, own) for k, own in enumerate(latents)]
+    if model.exempt is not None:
+        others[report] = jnp.where(model.exempt, 0, others[report])
+        answers = jnp.where(model.exempt & (block == report), MISSING, answers)
+    if model.tie_centre is not None:
+        # The tie makes the report block's means depend on the true answers, so those are held.
+        truth = true_yes(latents, answers, report).astype(answers.dtype)
+        answers = jnp.where((answers == NO) & (block != report), truth, answers)
+        others[report] = jnp.zeros_like(others[report])
+    return required_signs(answers, others)
 
 
 def shift_rows(key: Array, state: State, model: Model, mean: Array) -> State:
@@ -33,8 +42,9 @@ def shift_rows(key: Array, state: State, model: Model, mean: Array) -> State:
     def shift(block: Array, latents: Array) -> Array:
         own = latents[block]
         crossing = own * (-root[block] / sd[block])[:, None]
-        lower = jnp.max(jnp.where(model.answers == YES, crossing, -FAR), axis=0)
-        upper = jnp.min(jnp.where(_binding(latents, model, block), crossing, FAR), axis=0)
+        positive, negative = _required(latents, model, block)
+        lower = jnp.max(jnp.where(positive, crossing, -FAR), axis=0)
+        upper = jnp.min(jnp.where(negative, crossing, FAR), axis=0)
         here = current[block]
         move = truncated_quantile(uniform[block], here + lower, here + upper) - here
         # A draw that rounds onto a bound could flip a sign, so it is not taken.
@@ -48,25 +58,26 @@ def shift_rows(key: Array, state: State, model: Model, mean: Array) -> State:
 
 
 def shift_levels(key: Array, state: State, model: Model) -> State:
-    """Shift each hidden block's level, with its intercepts and all its latents.
+    """Shift each hidden block's learned level, with its intercepts and all its latents.
 
     Where a block hides almost nothing, the likelihood is flat and only the prior speaks to its
-    level. The other moves can leave a chain on that plateau for hundreds of sweeps.
+    level. The other moves can leave a chain in that flat region for hundreds of sweeps.
     """
-    uniform = open_uniform(key, state.level.shape, state.level.dtype)
-    for block in range(1, len(state.level)):
+    uniform = open_uniform(key, (len(state.level),), state.level.dtype)
+    for block in (k for k, form in enumerate(model.forms) if k and form.levelled):
         own, active = state.latents[block], model.active[block]
-        lower = jnp.max(jnp.where((model.answers == YES) & active, -own, -FAR))
-        upper = jnp.min(jnp.where(_binding(state.latents, model, block) & active, -own, FAR))
-        sd = jnp.sqrt(model.prior.level_variance[block])
-        here = state.level[block] - model.prior.level_mean[block]
+        positive, negative = _required(state.latents, model, block)
+        lower = jnp.max(jnp.where(positive & active, -own, -FAR))
+        upper = jnp.min(jnp.where(negative & active, -own, FAR))
+        sd = jnp.sqrt(model.prior.level_variance[block, 0])
+        here = state.level[block, 0] - model.prior.level_mean[block, 0]
         move = (
             sd * truncated_quantile(uniform[block], (here + lower) / sd, (here + upper) / sd) - here
         )
-        move = jnp.where((sd > 0) & (move > lower) & (move < upper), move, 0)
+        move = jnp.where((move > lower) & (move < upper), move, 0)
         state = state._replace(
             latents=state.latents.at[block].set(jnp.where(active, own + move, 0)),
             coef=state.coef.at[block, 0].add(move),
-            level=state.level.at[block].add(move),
+            level=state.level.at[block, 0].add(move),
         )
     return state

@@ -1,21 +1,22 @@
 """What the collapsed kernel learns in warm-up: each item's curvature and step size."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Bool, Float, Int
 
-from ..model.arrays import Model, State, choose, diagonal, full_precision, row_factors
+from ..model.arrays import Model, State, choose
+from ..numerics.linear import cholesky, diagonal, invert
 from ..numerics.normal import normal_quantile
+from ..numerics.products import full_precision
 from ..numerics.signs import MISSING, NO, YES, log_likelihood
 from . import item as one
 
-# Past a quarter turn, a draw overshoots the mean, which offsets the other items' drag. Near a half
+# Past a quarter turn, a draw overshoots the mean, against the other items' pull back. Near a half
 # turn, its distance from the mean would hardly change.
 _LEAST_TURN, _MOST_TURN = 0.68 * math.pi, 0.8 * math.pi
 _TARGET_ACCEPTANCE = 0.82
@@ -36,11 +37,21 @@ class Tuning(NamedTuple):
     """Early in warm-up, accept any move uphill, since far from the mode the exact test stalls."""
 
 
+class Window(NamedTuple):
+    """A stretch of warm-up, after which the kernel is tuned again."""
+
+    end: Any
+    """The sweeps done by then."""
+    length: Any
+    progress: Any
+    """The share of warm-up done by then."""
+
+
 def untuned(model: Model) -> Tuning:
     """Return the settings that `retune` starts from."""
     items, dtype = len(model.answers), model.design.dtype
     blocks, size = model.prior.variance.shape
-    size = blocks * (size + items)
+    size = blocks * (size + items) + (0 if model.cells is None else len(model.cells.mean))
     identity = np.broadcast_to(np.eye(size, dtype=dtype), (items, size, size))
     angle, num_steps = np.full(items, _LEAST_TURN / 3, dtype), np.full(items, 3, np.int32)
     return Tuning(*jax.device_put((identity, identity, angle, num_steps, np.True_)))
@@ -49,45 +60,48 @@ def untuned(model: Model) -> Tuning:
 @full_precision
 def curvature(state: State, model: Model) -> Float[Array, "item position position"]:
     """Return each item's Fisher information plus its prior's curvature, at one state."""
-    varying = jnp.concatenate([row_factors(model, state), state.latents], axis=1)
-    blocks, _, rows = varying.shape
+    varying, parameters = one.begin(model, state)
+    blocks, _, rows = state.latents.shape
     design = jnp.broadcast_to(model.design, (blocks, *model.design.shape))
-    predictors = jnp.concatenate([design, varying], axis=1)
+    predictors = jnp.concatenate([design, jnp.stack(varying)], axis=1)
     quadratic = one.prior_precision(model, state)
-    parameters = one.Parameters(state.coef, state.covariance, state.precision)
 
     def at(item: Array) -> Array:
-        position = one.to_position(model, parameters, item)
-        multiplier = one.multipliers(model, item)
-        eta = one.predict(model, tuple(varying), multiplier * position)
+        given = one.Given(item, varying, quadratic, state.covariance, state.cell_level)
+        position = one.to_position(model, parameters, given)
+        eta = one.predict(model, given, position)
         # The information is the product of the two answers' slopes, and has rank one in a row.
         yes, no = (log_likelihood(eta, jnp.full(rows, answer))[1] for answer in (YES, NO))
         weights = jnp.where(
             model.answers[item] == MISSING, 0, jnp.sqrt(jnp.abs(jnp.stack(yes) * jnp.stack(no)))
         )
-        scores = (multiplier[:, :, None] * weights[:, None] * predictors).reshape(-1, rows)
+        scores = one.multipliers(model, item)[:, :, None] * weights[:, None] * predictors
+        scores = scores.reshape(-1, rows)
+        if (cells := model.cells) is not None:
+            spread = one.cell_terms(model, given, position)[1] * cells.sd[:, item, None]
+            scores = jnp.concatenate([scores, spread * weights[model.report] * cells.values[item]])
 
-        barrier = jnp.where(
-            one.own_slot(model, item), (model.prior.df[:, None] - 1) / position**2, 0
-        )
-        prior = quadratic + jnp.diag(barrier.ravel())
-        size = one.units(model, state.covariance, item).ravel()
+        w = one.split(model, position)[0]
+        barrier = jnp.where(one.own_slot(model, item), (model.prior.df[:, None] - 1) / w**2, 0)
+        prior = quadratic + jnp.diag(one.join(model, barrier, 0.0))
+        size = one.units(model, state.covariance, item)
         return size[:, None] * (scores @ scores.T + prior) * size
 
     return lax.map(at, jnp.arange(len(model.answers)))
 
 
 @full_precision
-def retune(tuning: Tuning, measured: Array, acceptance: Array, progress: Array) -> Tuning:
+def retune(tuning: Tuning, measured: Array, accepted: Array, window: Window) -> Tuning:
     """Update the settings after a window of warm-up.
 
-    `measured` is the curvature and `acceptance` the window's rate, each averaged over chains.
-    `progress` is the share of warm-up that is done.
+    `measured` is the curvature and `accepted` the window's summed acceptance rates, each averaged
+    over chains.
     """
+    progress, acceptance = window.progress, accepted / jnp.maximum(window.length, 1)
     blended = jnp.where(progress > SETTLED, (tuning.curvature + measured) / 2, measured)
     identity = jnp.eye(blended.shape[-1], dtype=blended.dtype)
-    lower = lax.linalg.cholesky(blended + 1e-5 * identity * diagonal(blended)[:, None])
-    root = solve_triangular(lower, jnp.broadcast_to(identity, lower.shape), lower=True, trans="T")
+    lower = cholesky(blended + 1e-5 * identity * diagonal(blended)[:, None])
+    root = jnp.swapaxes(invert(lower), 1, 2)
     finite = jnp.all(jnp.isfinite(root), axis=(1, 2))
     blended, root = choose(finite, (blended, root), (tuning.curvature, tuning.root))
 
@@ -101,7 +115,11 @@ def retune(tuning: Tuning, measured: Array, acceptance: Array, progress: Array) 
     return Tuning(blended, root, angle, num_steps.astype(jnp.int32), progress < 0.2)
 
 
-def windows(num_warmup: int) -> list[int]:
-    """Return the iterations at which to retune: often at first, when the chains move most."""
-    shares = (0, 0.03, 0.08, 0.2, 0.4, 0.7, 1)
-    return sorted({round(share * num_warmup) for share in shares})
+def windows(num_warmup: int) -> list[Window]:
+    """Return the schedule of warm-up. It tunes often at first, when the chains move most."""
+    ends = sorted({round(share * num_warmup) for share in (0, 0.03, 0.08, 0.2, 0.4, 0.7, 1)})
+    # With no warm-up there is one tuning, and it must be final: a climbing kernel is not exact.
+    return [
+        Window(end, end - begin, end / num_warmup if num_warmup else 1.0)
+        for begin, end in zip([0, *ends], ends, strict=False)
+    ]

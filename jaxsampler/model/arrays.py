@@ -2,50 +2,74 @@
 
 Every model is a stack of latent blocks whose signs multiply, so blocks are the first axis. Rows
 are the last axis, along which the arithmetic is vectorised. `coef` has a row for each term of
-the design and then one for each cluster factor.
+the design, each cluster factor, each of the report block's own terms and the tie, in that order.
+A block that does not use a row has a prior variance of 0 there.
 """
 
-from collections.abc import Callable
-from functools import wraps
-from typing import NamedTuple, ParamSpec, TypeVar
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
+from ..numerics.clusters import Clusters
+from ..numerics.linear import diagonal
+
 # The prior leaves out covariances in which other items explain more than 99.99% of an item's
 # variance. Identical items would otherwise drift to a matrix that float32 cannot factor.
 MAX_INFLATION = 1e4
-# It also caps the multiplier of the slopes' variance, which a separated item would drive up.
-MAX_SLOPE_SCALE = 4.0
 
 
 class Hyperparameters(NamedTuple):
-    """`Σ ~ InverseWishart(df, scale)` and `B | Σ ~ MatrixNormal(M, diag(variance), Σ)`.
+    """`Σ ~ InverseWishart(df, scale)` and `B | Σ ~ MatrixNormal(m 1ᵀ, diag(variance), Σ)`.
 
-    `M` is 0 but for the intercepts, which share a level `N(level_mean, level_variance)`.
+    Each row of `B` has a level `m ~ N(level_mean, level_variance)`, which the items share. Where
+    `effect_scale` is positive, a learned scale of that typical size adds to both variances.
     The slopes' variances share a multiplier `τ ~ InverseGamma(1 / s², 1 / s²)`, where `s` is
-    `slope_spread`, roughly the SD of `log τ`. A variance or spread of 0 fixes its parameter.
+    `slope_spread`, roughly the SD of `log τ`. A variance, scale or spread of 0 fixes its parameter.
     """
 
     df: Float[Array, " *block"]
     scale: Float[Array, "*block item item"]
     variance: Float[Array, "*block coef"]
-    level_mean: Float[Array, " *block"]
-    level_variance: Float[Array, " *block"]
+    level_mean: Float[Array, "*block coef"]
+    level_variance: Float[Array, "*block coef"]
     slope_spread: Float[Array, " *block"]
+    effect_scale: Float[Array, "*block coef"]
+    covariate: Int[Array, "*block coef"]
+    """The first of the rows that share this row's learned scale."""
 
 
-class Clusters(NamedTuple):
-    """Each row's cluster, and the index tables that sum rows by cluster in a fixed order."""
+class Cells(NamedTuple):
+    """The report block's predictors that differ from item to item, and their prior.
 
-    codes: Int[Array, " row"]
-    tables: tuple[Int[Array, "_ _"], ...]
+    A coefficient on the identified scale is `mean + sd (m + N(0, 1))`, where the items share
+    `m ~ N(0, level_variance)`.
+    """
+
+    values: Float[Array, "item cell row"]
+    mean: Float[Array, "cell item"]
+    sd: Float[Array, "cell item"]
+    level_variance: Float[Array, " cell"]
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Form:
+    """What a compiled program needs to know of a block. It is not an array."""
+
+    truthful: bool
+    """Whether the block is part of the true answer, rather than of its reporting."""
+    sloped: bool
+    """Whether it reads more of the design than the intercept."""
+    levelled: bool
+    """Whether its intercepts' level is learned."""
 
 
 class Model(NamedTuple):
-    """Data and priors. Every field is an array, so one program fits all data of one shape."""
+    """Data and priors as arrays, so that one program fits all data of one shape and form."""
 
     answers: Int[Array, "item row"]
     """1 yes, 0 no, −1 missing."""
@@ -53,12 +77,34 @@ class Model(NamedTuple):
     """Each row's share of each item's rate."""
     design: Float[Array, "term row"]
     active: Bool[Array, "block row"]
-    truthful: Bool[Array, " block"]
-    """Whether the block is part of the true answer, rather than of its reporting."""
     gram: Float[Array, "block term term"]
     """The design's cross products over the active rows."""
     clusters: Clusters | None
     prior: Hyperparameters
+    forms: tuple[Form, ...]
+    own: Float[Array, "own row"]
+    """The report block's own predictors."""
+    exempt: Bool[Array, "item row"] | None
+    """The cells that are trusted although the report block is active in their row."""
+    cells: Cells | None
+    tie_centre: Float[Array, ""] | None
+    """What is taken from the tie to centre it. None where there is no tie."""
+
+    @property
+    def report(self) -> int:
+        """The position of the report block, or the number of blocks if there is none."""
+        return [*(form.truthful for form in self.forms), False].index(False)
+
+    @property
+    def sloped(self) -> int:
+        """How many of the first blocks multiply the whole design."""
+        return max((k + 1 for k, form in enumerate(self.forms) if form.sloped), default=1)
+
+    @property
+    def loadings(self) -> slice:
+        """The rows of `coef` that multiply the cluster factors."""
+        last = self.prior.variance.shape[-1] - self.own.shape[-2] - (self.tie_centre is not None)
+        return slice(self.design.shape[-2], last)
 
 
 class State(NamedTuple):
@@ -69,8 +115,11 @@ class State(NamedTuple):
     covariance: Float[Array, "block item item"]
     precision: Float[Array, "block item item"]
     factors: Float[Array, "block rank cluster"]
-    level: Float[Array, " block"]
+    level: Float[Array, "block coef"]
     slope_scale: Float[Array, " block"]
+    effect_scale: Float[Array, "block coef"]
+    cell_coef: Float[Array, "cell item"]
+    cell_level: Float[Array, " cell"]
 
 
 class Info(NamedTuple):
@@ -79,61 +128,13 @@ class Info(NamedTuple):
     acceptance_rate: Float[Array, " item"]
 
 
-def diagonal(matrix: Array) -> Array:
-    """Return the diagonal of the last two axes, as a sum that fuses where a gather would not."""
-    return jnp.sum(matrix * jnp.eye(matrix.shape[-1], dtype=matrix.dtype), axis=-1)
-
-
 def is_supported(covariance: Array, precision: Array) -> Array:
     """Return whether the prior allows each covariance. It is false for NaN too."""
     inflation = diagonal(covariance) * diagonal(precision)
     return jnp.all((inflation > 0) & (inflation < MAX_INFLATION), axis=-1)
 
 
-def row_factors(model: Model, state: State) -> Float[Array, "block rank row"]:
-    """Return each row's cluster factors, and 0 where the block is inactive."""
-    if model.clusters is None:
-        return state.latents[:, :0]
-    return jnp.where(model.active[:, None], state.factors[:, :, model.clusters.codes], 0)
-
-
-def fixed_means(model: Model, state: State) -> Array:
-    """Return `Bᵀx`, the latents' means without cluster effects."""
-    return jnp.swapaxes(state.coef[:, : len(model.design)], 1, 2) @ model.design
-
-
-def cluster_effects(model: Model, state: State) -> Array:
-    """Return `αᵀW` for each row."""
-    loadings = state.coef[:, len(model.design) :]
-    return jnp.swapaxes(loadings, 1, 2) @ row_factors(model, state)
-
-
-def prior_mean(state: State) -> Float[Array, "block coef item"]:
-    """Return `M`: the level for the intercepts, and 0 for the rest."""
-    return jnp.zeros_like(state.coef).at[:, 0].set(state.level[:, None])
-
-
-def prior_multiplier(model: Model, state: State) -> Float[Array, "block coef"]:
-    """Return what multiplies each prior variance: `τ` for the slopes, and 1 for the rest."""
-    row = jnp.arange(state.coef.shape[1])
-    return jnp.where((row > 0) & (row < len(model.design)), state.slope_scale[:, None], 1)
-
-
-_P = ParamSpec("_P")
 _T = TypeVar("_T")
-
-
-def full_precision(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Trace `function` with true float32 matrix products; a GPU's default keeps only 10 bits."""
-
-    @wraps(function)
-    def traced(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        # A CPU's default is exact already, and "highest" would stop it vectorising the sums.
-        precision = "default" if jax.default_backend() == "cpu" else "highest"
-        with jax.default_matmul_precision(precision):
-            return function(*args, **kwargs)
-
-    return traced
 
 
 def choose(condition: Array, chosen: _T, other: _T) -> _T:

@@ -33,6 +33,12 @@ class BlockPrior:
     """Roughly the SD of the log of that variance, which is learned from the data; 0 fixes it."""
     cluster_variance: float | None = None
     """The prior mean of `cluster_sd` squared; 0 leaves the clusters out of the block."""
+    effect_scale: float | None = None
+    """The typical size of an effect that a covariate has on all items alike; 0 for none."""
+    history_variance: float | None = None
+    """The variance of the effects of earlier recorded "yes" answers on reporting; 0 for none."""
+    tie_scale: float | None = None
+    """The typical effect of the log number of true "yes" answers on reporting; 0 for none."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,18 @@ class Prior:
     gate: BlockPrior = field(default_factory=BlockPrior)
 
 
-def _defaults(num_slopes: int, top_rate: float) -> Prior:
+def defaults(answers: np.ndarray, num_slopes: int) -> Prior:
+    """Return the default priors. `answers` is (row, item)."""
+    rates = (answers == 1).sum(axis=0) / np.maximum((answers >= 0).sum(axis=0), 1)
     # The gate caps every rate, so it is centred halfway from the commonest item's rate to 1.
-    gate = round(NormalDist().inv_cdf((1 + min(top_rate, 0.99)) / 2), 2)
-    slopes = max(num_slopes, 1)
+    gate = round(NormalDist().inv_cdf((1 + min(float(rates.max()), 0.99)) / 2), 2)
+    k = max(num_slopes, 1)
     return Prior(
-        use=BlockPrior(1, 0, 0, 0, 6.25, min(0.25, 1 / slopes), 0.5, 0.05),
-        report=BlockPrior(26, 0.3, 2, 2.25, 0.2, min(0.1, 0.15 / slopes), 0, 0.05),
-        gate=BlockPrior(65, 0.7, gate, 0, 0.05, 0, 0, 0),
+        use=BlockPrior(1, 0, 0, 0, 6.25, min(0.25, 1 / k), 0.5, 0.05, 0, 0, 0),
+        report=BlockPrior(
+            26, 0.3, 2, 2.25, 0.2, min(0.03, 0.1 / k), 0, 0.05, 0.15 / k**0.5, 0.5, 0.3
+        ),
+        gate=BlockPrior(65, 0.7, gate, 0, 0.05, 0, 0, 0, 0, 0, 0),
     )
 
 
@@ -64,20 +74,20 @@ def _check(block: str, name: str, value: object) -> None:
         "intercept_variance": ("above 0", lambda x: x > 0),
     }
     wanted, holds = rules.get(name, ("0 or more", lambda x: x >= 0))
-    if block == "gate" and name in ("slope_variance", "cluster_variance"):
+    if block == "gate" and name in ("slope_variance", "cluster_variance", "effect_scale"):
         wanted, holds = "0, since the gate has only intercepts", lambda x: x == 0
+    if block != "report" and name in ("history_variance", "tie_scale"):
+        wanted, holds = "0, since only reporting depends on other answers", lambda x: x == 0
     if not (isinstance(value, Real) and math.isfinite(value) and holds(value)):
         raise InputError(f"prior.{block}.{name} is {value!r}. Make it a number that is {wanted}.")
 
 
-def resolve(prior: Prior, answers: np.ndarray, num_slopes: int) -> Prior:
-    """Return `prior` with every default filled in, after checking it. `answers` is (row, item)."""
-    rates = (answers == 1).sum(axis=0) / np.maximum((answers >= 0).sum(axis=0), 1)
-    defaults = _defaults(num_slopes, float(rates.max()))
+def resolve(prior: Prior, usual: Prior) -> Prior:
+    """Return `prior` with the `usual` values where it gives none, after checking it."""
     blocks = {}
     for block, given in asdict(prior).items():
         chosen = {name: value for name, value in given.items() if value is not None}
         for name, value in chosen.items():
             _check(block, name, value)
-        blocks[block] = replace(getattr(defaults, block), **chosen)
+        blocks[block] = replace(getattr(usual, block), **chosen)
     return Prior(**blocks)

@@ -22,6 +22,11 @@ def normal_quantile(uniform: Array) -> Array:
     return jnp.where(uniform < 0.5, -size, size)
 
 
+def overrelax(noise: Array, current: Array | float, strength: float) -> Array:
+    """Turn fresh standard normal `noise` into one whose correlation with `current` is −strength."""
+    return (1 - strength**2) ** 0.5 * noise - strength * current
+
+
 def log_mass(lower: Array, upper: Array) -> Array:
     """Return `log(Φ(upper) − Φ(lower))`, from the side where both terms are small."""
     lower, upper = jnp.maximum(lower, -FAR), jnp.minimum(upper, FAR)

@@ -5,17 +5,36 @@ A GPU wants few launches: one product for all blocks, and sums that fuse with th
 Rows of different blocks stay in separate arrays, since XLA does not vectorise across a stack.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-Rows = Sequence[Float[Array, " row"]]
+Rows = Sequence[Float[Array, " row"]] | Float[Array, "_ row"]
 """A vector for each block."""
 
 TILE = 256
 """A GPU runs fastest on a multiple of this many rows."""
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def full_precision(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Trace `function` with true float32 matrix products; a GPU's default keeps only 10 bits."""
+
+    @wraps(function)
+    def traced(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        # A CPU's default is exact already, and "highest" would stop it vectorising the sums.
+        precision = "default" if jax.default_backend() == "cpu" else "highest"
+        with jax.default_matmul_precision(precision):
+            return function(*args, **kwargs)
+
+    return traced
 
 
 def _long_product(left: Array, right: Array) -> Array:
@@ -29,12 +48,13 @@ def _long_product(left: Array, right: Array) -> Array:
     return jnp.einsum(f"{ours}tn,{others}tn->t{ours}p", left, right).sum(axis=0)
 
 
+def fused(weights: Float[Array, " term"], matrix: Float[Array, "term row"]) -> Array:
+    """Return a weighted sum of very few rows, as arithmetic that joins its neighbours' pass."""
+    return sum((weights[k] * matrix[k] for k in range(1, len(weights))), weights[0] * matrix[0])
+
+
 def combine(weights: Float[Array, " term"], matrix: Float[Array, "term row"]) -> Array:
     """Return a weighted sum of a few rows."""
-
-    def fused(w: Array, m: Array) -> Array:
-        return sum((w[k] * m[k] for k in range(1, len(w))), w[0] * m[0])
-
     return lax.platform_dependent(weights, matrix, cpu=jnp.matmul, default=fused)
 
 
@@ -62,14 +82,25 @@ def combine_shared(weights: Float[Array, "block term"], matrix: Float[Array, "te
     )
 
 
-def correlate_shared(values: Rows, matrix: Float[Array, "term row"]) -> Float[Array, "block term"]:
-    """As `correlate`, for each block, with one matrix that all blocks and chains share."""
-    return lax.platform_dependent(
-        values,
-        matrix,
+def _with_intercepts(products: Array, values: Sequence[Array] | Array) -> Array:
+    """Append the products of blocks that use only the design's first row, which is of ones."""
+    if not len(values):
+        return products
+    sums = jnp.stack([jnp.sum(own, axis=-1, keepdims=True) for own in values])
+    return jnp.concatenate([products, jnp.where(jnp.arange(products.shape[-1]) == 0, sums, 0)])
+
+
+def correlate_shared(
+    values: Rows, design: Float[Array, "term row"], sloped: int
+) -> Float[Array, "block term"]:
+    """As `correlate`, with the design that all chains share. The first `sloped` blocks use all."""
+    products = lax.platform_dependent(
+        values[:sloped],
+        design,
         cpu=lambda v, m: jnp.stack([jnp.matmul(m, own) for own in v]),
         default=lambda v, m: _long_product(jnp.stack(v), m),
     )
+    return _with_intercepts(products, values[sloped:])
 
 
 def correlate_own(values: Rows, matrices: Sequence[Array]) -> Float[Array, "block term"]:
@@ -92,21 +123,27 @@ def own_pass(values: Array) -> Array:
     return lax.platform_dependent(values, cpu=lax.optimization_barrier, default=lambda x: x)
 
 
-def replace_row(matrix: Array, row: Array, index: Array) -> Array:
+def replace_row(matrix: Array, row: Array, index: Array | int) -> Array:
     """Write one row in place."""
     return lax.dynamic_update_index_in_dim(matrix, row, index, 0, allow_negative_indices=False)
 
 
 def cross_products(
-    values: Float[Array, "block own row"], matrix: Float[Array, "term row"]
+    values: Float[Array, "block own row"], design: Float[Array, "term row"], sloped: int
 ) -> tuple[Float[Array, "block own term"], Float[Array, "block own own"]]:
-    """Return each block's products of `values` with the shared matrix, and with themselves."""
+    """Return each block's products of `values` with the design, and with themselves."""
 
     def by_row(v: Array, m: Array) -> tuple[Array, Array]:
-        blocks = [lax.map(lambda row, own=own: (m @ row, own @ row), own) for own in v]  # type: ignore[misc]
-        shared, inner = zip(*blocks, strict=True)
-        return jnp.stack(shared), jnp.stack(inner)
+        def block(own: Array, whole: bool) -> tuple[Array | None, Array]:
+            return lax.map(lambda row: (m @ row if whole else None, own @ row), own)
 
-    return lax.platform_dependent(
-        values, matrix, cpu=by_row, default=lambda v, m: (_long_product(v, m), _long_product(v, v))
+        shared, inner = zip(*(block(own, k < sloped) for k, own in enumerate(v)), strict=True)
+        return jnp.stack(shared[:sloped]), jnp.stack(inner)
+
+    shared, inner = lax.platform_dependent(
+        values,
+        design,
+        cpu=by_row,
+        default=lambda v, m: (_long_product(v[:sloped], m), _long_product(v, v)),
     )
+    return _with_intercepts(shared, values[sloped:]), inner

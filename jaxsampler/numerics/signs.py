@@ -1,21 +1,54 @@
 """An answer as a product of signs: its probability, and the latents behind it.
 
 Block k has a latent `N(η_k, 1)`. A "yes" means that all are positive and a "no" that at least one
-is negative. A block that is inactive in a row has `η = FAR` there.
+is negative. A block that is inactive in a row has `η = FAR` there. This file is the only place
+that knows the rule.
 """
 
 import math
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from .products import Rows, own_pass
 from .tails import DENSITY_AT_ZERO, scaled_tail, tail_quantile
 
 YES, NO, MISSING = 1, 0, -1
+
+
+class Tilt(NamedTuple):
+    """Other evidence on the true answer, which is "yes" where all blocks but `block` are positive.
+
+    It multiplies the chance of a true "yes" by `odds`.
+    """
+
+    block: int
+    odds: Float[Array, " row"]
+
+
+def all_positive(latents: Sequence[Array] | Array) -> Array:
+    """Return where these blocks together say "yes"."""
+    return reduce(jnp.logical_and, (own > 0 for own in latents))
+
+
+def required_signs(
+    answers: Int[Array, "item row"], others: Sequence[Array]
+) -> tuple[Bool[Array, "item row"], Bool[Array, "item row"]]:
+    """Return where a block must be positive, and where negative, given the `others`' latents."""
+    return answers == YES, reduce(jnp.logical_and, (own >= 0 for own in others), answers == NO)
+
+
+def with_allowed_signs(
+    latents: Float[Array, "block item row"], answers: Int[Array, "item row"]
+) -> Float[Array, "block item row"]:
+    """Turn signs so that they give the answers, with every "no" put down to the first block."""
+    first = (jnp.arange(len(latents)) == 0)[:, None, None]
+    size = jnp.abs(latents) + 1e-6
+    return jnp.where(answers == YES, size, jnp.where(first & (answers == NO), -size, latents))
 
 
 class _Sides(NamedTuple):
@@ -47,61 +80,79 @@ def _sides(eta: Rows) -> _Sides:
     return _Sides(tail, bell, scaled_bell, positive, scaled_negative, offset)
 
 
-def _scaled_no(sides: _Sides) -> list[Array]:
-    """For each k, the scaled chance that block k or a later one is negative: no `1 − Π q`."""
-    chances = [sides.scaled_negative[-1]]
-    for positive, negative in zip(
-        sides.positive[-2::-1], sides.scaled_negative[-2::-1], strict=True
-    ):
-        chances.insert(0, negative + positive * chances[0])
+def _order(blocks: int, tilt: Tilt | None) -> list[int]:
+    """The order in which blocks may explain a "no". A tilt's block comes last."""
+    return sorted(range(blocks), key=lambda k: tilt is not None and k == tilt.block)
+
+
+def _scaled_no(sides: _Sides, tilt: Tilt | None) -> list[Array]:
+    """In that order, the scaled chance that each block or a later one is negative: no `1 − Π q`."""
+    *earlier, last = _order(len(sides.tail), tilt)
+    chances = [sides.scaled_negative[last] * (1 if tilt is None else tilt.odds)]
+    for k in reversed(earlier):
+        chances.insert(0, sides.scaled_negative[k] + sides.positive[k] * chances[0])
     return chances
 
 
-def log_likelihood(eta: Rows, answers: Int[Array, " row"]) -> tuple[Float[Array, " row"], Rows]:
-    """Return each answer's log probability under `P(yes) = Π Φ(η_k)`, and its slope in `η`."""
+def log_likelihood(
+    eta: Rows, answers: Int[Array, " row"], tilt: Tilt | None = None
+) -> tuple[Float[Array, " row"], Rows]:
+    """Return each answer's log probability under `P(yes) = Π Φ(η_k)`, and its slope in `η`.
+
+    With a `tilt`, the value is right up to a constant in `η`.
+    """
     sides = _sides(eta)
     yes, observed = answers == YES, answers != MISSING
-    no = _scaled_no(sides)[0]
+    no = _scaled_no(sides, tilt)[0]
     parts = [
         jnp.where(x < 0, t, q) for x, t, q in zip(eta, sides.tail, sides.positive, strict=True)
     ]
     exponent = sum(-0.5 * jnp.minimum(x, 0) ** 2 for x in eta)
     value = jnp.log(jnp.where(yes, math.prod(parts), no)) + jnp.where(yes, exponent, sides.offset)
 
+    positive, bells = list(sides.positive), list(sides.scaled_bell)
+    if tilt is not None:
+        positive[tilt.block] = (1 - tilt.odds) + tilt.odds * positive[tilt.block]
+        bells[tilt.block] = tilt.odds * bells[tilt.block]
     slopes = []
     for k, x in enumerate(eta):
-        others = math.prod(q for other, q in enumerate(sides.positive) if other != k)
-        top = jnp.where(yes, jnp.where(x < 0, 1, sides.bell[k]), -sides.scaled_bell[k] * others)
+        others = math.prod(q for other, q in enumerate(positive) if other != k)
+        top = jnp.where(yes, jnp.where(x < 0, 1, sides.bell[k]), -bells[k] * others)
         slopes.append(jnp.where(observed, DENSITY_AT_ZERO * top, 0) / jnp.where(yes, parts[k], no))
     return jnp.where(observed, value, 0), slopes
 
 
-def _negative_chances(sides: _Sides, eta: Rows, answers: Array) -> list[tuple[Array | int, Array]]:
-    """Each block's chance of being negative: while a "no" is unexplained, and otherwise."""
-    no = _scaled_no(sides)
-    chances = []
-    for k, x in enumerate(eta):
+def _negative_chances(
+    sides: _Sides, eta: Rows, answers: Array, tilt: Tilt | None
+) -> dict[int, tuple[Array | int, Array]]:
+    """In order, each block's chance of being negative: while a "no" is unexplained, and after."""
+    no = _scaled_no(sides, tilt)
+    chances = {}
+    for place, k in enumerate(_order(len(eta), tilt)):
         small = sides.tail[k] * sides.bell[k]
         forced: Array | int = 1
-        if k < len(eta) - 1:
+        if place < len(eta) - 1:
             # A GPU's x / x can fall short of 1, and would then let a "no" go unexplained.
-            forced = jnp.where(no[k + 1] > 0, sides.scaled_negative[k] / no[k], 1)
-        chances.append((forced, jnp.where(answers == YES, 0, jnp.where(x < 0, 1 - small, small))))
+            forced = jnp.where(no[place + 1] > 0, sides.scaled_negative[k] / no[place], 1)
+        chances[k] = forced, jnp.where(answers == YES, 0, jnp.where(eta[k] < 0, 1 - small, small))
     return chances
 
 
-def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> Rows:
+def latent_quantiles(
+    uniform: Array, eta: Rows, answers: Int[Array, " row"], tilt: Tilt | None = None
+) -> Rows:
     """Turn one uniform a latent into a joint draw of the latents, given the answers.
 
     After a "no" the signs are dependent, so each is drawn given the earlier ones. What is left of
     its uniform then places the latent within its half line.
     """
     sides = _sides(eta)
-    chances = _negative_chances(sides, eta, answers)
+    chances = _negative_chances(sides, eta, answers, tilt)
     tiny = jnp.finfo(uniform.dtype).tiny
     unexplained = answers == NO
-    latents = []
-    for k, (u, x) in enumerate(zip(map(own_pass, uniform), eta, strict=True)):
+    latents = list(eta)
+    for k in chances:
+        u, x = own_pass(uniform[k]), eta[k]
         chance = jnp.where(unexplained, *chances[k])
         negative = u < chance
         unexplained = unexplained & ~negative
@@ -116,17 +167,20 @@ def latent_quantiles(uniform: Array, eta: Rows, answers: Int[Array, " row"]) -> 
         size = tail_quantile(own_pass(jnp.log(tail) - 0.5 * jnp.minimum(centre, 0) ** 2))
         # Rounding must never change a sign, even after the latent is rescaled.
         distance = jnp.maximum(centre + jnp.where(outer, size, -size), 1e-12)
-        latents.append(jnp.where(negative, -distance, distance))
+        latents[k] = jnp.where(negative, -distance, distance)
     return latents
 
 
-def latent_ranks(latents: Rows, eta: Rows, answers: Int[Array, " row"]) -> Rows:
+def latent_ranks(
+    latents: Rows, eta: Rows, answers: Int[Array, " row"], tilt: Tilt | None = None
+) -> Rows:
     """Return the uniforms that `latent_quantiles` would turn into these latents."""
     sides = _sides(eta)
-    chances = _negative_chances(sides, eta, answers)
+    chances = _negative_chances(sides, eta, answers, tilt)
     unexplained = answers == NO
-    ranks = []
-    for k, (z, x) in enumerate(zip(latents, eta, strict=True)):
+    ranks = list(eta)
+    for k in chances:
+        z, x = latents[k], eta[k]
         chance = jnp.where(unexplained, *chances[k])
         negative = z < 0
         unexplained = unexplained & ~negative
@@ -136,5 +190,5 @@ def latent_ranks(latents: Rows, eta: Rows, answers: Int[Array, " row"]) -> Rows:
         tail = scaled_tail(jnp.abs(size)) * jnp.exp(0.5 * (nearest - size) * (nearest + size))
         half_line = jnp.where(centre < 0, sides.tail[k], 1 - sides.tail[k] * sides.bell[k])
         share = jnp.where(size < 0, 1 - tail, tail) / half_line
-        ranks.append(jnp.where(negative, share * chance, 1 - share * (1 - chance)))
+        ranks[k] = jnp.where(negative, share * chance, 1 - share * (1 - chance))
     return ranks

@@ -3,7 +3,6 @@
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..common.errors import InputError
 from ..common.outputs import replacing
 from ..data.spec import to_spec
 from ..data.survey import prepare
+from ..model.description import Description
 from ..results.study import Study
 from ..run.records import Run
 from .frames import pack_frame, unpack_frame
@@ -37,7 +37,7 @@ def write_archive(path: Path, study: Study) -> None:
             {
                 "options": part.options,
                 "reading": _pack(pack_reading(part.survey), f"reading{number}", arrays),
-                "run": _pack(part.sampled and vars(part.sampled), f"run{number}", arrays),
+                "run": _pack(part.sampled and _from_run(part.sampled), f"run{number}", arrays),
             }
             for number, part in enumerate(study.parts)
         ],
@@ -86,10 +86,15 @@ def _to_study(contents: Contents) -> Study:
     return Study(data, options, survey, groups=groups)
 
 
+def _from_run(run: Run) -> dict[str, Any]:
+    return vars(run) | {"description": run.description.to_json()}
+
+
 def _to_run(stored: dict[str, Any] | None) -> Run | None:
     if stored is None:
         return None
-    return Run(**{field.name: stored[field.name] for field in fields(Run) if field.name in stored})
+    read: dict[str, Any] = {"description": Description.from_json(stored["description"])}
+    return Run(**stored | read)
 
 
 def _unpack_all(manifest: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Contents:

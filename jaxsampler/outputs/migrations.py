@@ -4,18 +4,27 @@ Each step takes and returns the contents as `archive` unpacks them: the manifest
 a frame and with arrays in place of their names.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any
 
 from ..common.errors import InputError
 from ..data.spec import to_spec
-from ..data.survey import prepare
+from ..data.survey import Survey, prepare
+from ..run.migrations import chains_1, description_1
 from .readings import pack_reading
 
 Contents = dict[str, Any]
 
 
-def _add_readings(contents: Contents) -> Contents:
+def _described(part: dict[str, Any], survey: Survey) -> dict[str, Any]:
+    run, labels = part["run"], (list(survey.items), part["terms"])
+    prior = json.loads(run["info"]["prior"])
+    description = description_1(part["options"]["model"], prior, *labels, run["chains"])
+    return run | {"chains": chains_1(run["chains"]), "description": description.to_json()}
+
+
+def _from_format_1(contents: Contents) -> Contents:
     """Format 1 has no recipe, so it is learnt from the data, and checked against the terms."""
     survey = prepare(contents["data"], to_spec(contents["options"]), strict=False)
     surveys = [group.survey for group in survey.groups.values()] or [survey]
@@ -25,13 +34,13 @@ def _add_readings(contents: Contents) -> Contents:
             "Load the file with the version of jaxsampler that wrote it."
         )
     parts = [
-        {"options": part["options"], "reading": pack_reading(own), "run": part["run"]}
+        {"options": part["options"], "reading": pack_reading(own), "run": _described(part, own)}
         for part, own in zip(contents["parts"], surveys, strict=True)
     ]
     return contents | {"parts": parts, "reading": pack_reading(survey) if survey.groups else None}
 
 
-_STEPS: list[Callable[[Contents], Contents]] = [_add_readings]
+_STEPS: list[Callable[[Contents], Contents]] = [_from_format_1]
 FORMAT = len(_STEPS) + 1
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from ..common.tables import find_column
 from ..common.wording import counted, listing
 from ..data.notes import Note
 from ..data.survey import Survey, about_group
+from ..model.catalogue import blocks_of
+from ..model.problem import Problem
 from ..run.records import Run
 
 _NOT_SAMPLED = (
@@ -47,6 +50,25 @@ class Study:
         return self.options["model"]
 
     @property
+    def corrects(self) -> bool:
+        """Whether the model doubts any recorded answer."""
+        return not all(b.truthful for b in blocks_of(self.model, self.survey.suspect is not None))
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The arrays that the sampler is given."""
+        survey, suspect = self.survey, self.survey.suspect if self.corrects else None
+        return Problem(
+            items=survey.items,
+            answers=survey.answers,
+            applicable=survey.applicable,
+            design=survey.recipe.describe(survey.design),
+            weight=survey.weight,
+            suspect=None if suspect is None else np.tile(suspect[:, None], len(survey.items)),
+            cluster=survey.cluster,
+        )
+
+    @property
     def parts(self) -> list["Study"]:
         """What has a run of its own: each group, or else the whole."""
         return list(self.groups.values()) or [self]
@@ -71,7 +93,7 @@ class Study:
     @property
     def notes(self) -> list[Note]:
         """What was done to the data, and where they say little, in plain sentences."""
-        ignored = self.model == "probit" and self.survey.suspect is not None
+        ignored = not self.corrects and self.survey.suspect is not None
         warning = "The probit model corrects no suspect answer; it imputes only the missing ones."
         return [*self.survey.notes, *[Note(warning, len(self.data))] * ignored]
 

@@ -5,41 +5,66 @@ import json
 import os
 import time
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from ..common.errors import InputError
-from ..common.outputs import claim_folder, replacing
-from .records import Problem, Settings
+from ..common.outputs import replacing, writable_folder
+from ..model.description import Description
+from ..model.problem import Problem
+from . import migrations
+from .records import Settings
 
-FORMAT = 1
+FORMAT = 2
 INTERVAL = 15.0
 """The fewest seconds between checkpoints. A slow disk gets ten times its last write instead."""
 
 
-def _identity(problem: Problem, settings: Settings) -> dict[str, object]:
+_FILLED_IN = ("num_warmup", "num_superchains", "dtype")
+
+
+class Saved(NamedTuple):
+    """A run as it was left. A later release may have other defaults, so it brings its own."""
+
+    description: Description
+    settings: Settings
+    arrays: dict[str, np.ndarray]
+
+
+def _fingerprint(problem: Problem) -> str:
+    """Hash the data. Add a new part only where it is present, so that old hashes hold."""
+    design, suspect, own = problem.design, problem.suspect, problem.report_design
+    if suspect is not None and (suspect == suspect[:, :1]).all():
+        suspect = suspect[:, 0]
+    parts: list[Any] = [problem.answers, problem.applicable, design.values, design.to_original]
+    parts += [problem.weight, suspect, problem.cluster, problem.items, design.terms]
+    parts += [own.values, own.terms] if own else []
+    parts += filter(None, [problem.overreported, sorted(problem.sensitivity.items())])
     digest = hashlib.sha256()
-    for value in vars(problem).values():
+    for value in parts:
         if isinstance(value, np.ndarray):
             # Rounded, since the last bits of a standardised covariate differ between machines.
             digest.update(np.ascontiguousarray(value, np.float32).tobytes())
         else:
             digest.update(repr(value).encode())
-    return json.loads(json.dumps({"data": digest.hexdigest(), **asdict(settings)}, default=float))
+    return digest.hexdigest()
 
 
 class Checkpoint:
-    """The checkpoint of one run, or of its extension from draw `first`."""
+    """The checkpoint of one run with these `given` settings, or of its extension from `first`."""
 
-    def __init__(self, folder: Path, problem: Problem, settings: Settings, first: int) -> None:
-        self.path = claim_folder(folder, ()) / f"from-draw-{first}.npz"
-        self.identity = _identity(problem, settings)
+    def __init__(self, folder: Path, problem: Problem, given: Settings, first: int) -> None:
+        self.path = writable_folder(folder) / f"from-draw-{first}.npz"
+        self.problem, self.given = problem, given
+        identity = {"data": _fingerprint(problem), **asdict(given)}
+        self.identity = json.loads(json.dumps(identity, default=float))
         self.due = time.monotonic() + INTERVAL
 
-    def read(self) -> dict[str, np.ndarray] | None:
+    def read(self) -> Saved | None:
         """Return what was saved, or None if nothing was. Refuse another job's checkpoint."""
         if not self.path.exists():
             return None
@@ -54,20 +79,37 @@ class Checkpoint:
             raise InputError(
                 f"{self.path} was written by a newer jaxsampler. Upgrade to resume it."
             )
+        if header["format"] == 1:
+            header, arrays = self._from_format_1(header["run"], arrays), migrations.chains_1(arrays)
         changed = [name for name, value in header["run"].items() if self.identity[name] != value]
         if changed:
             raise InputError(
                 f"{self.path} belongs to a run with other {', '.join(changed)}. {remedy}"
             )
-        return arrays
+        settings = replace(self.given, **header["filled_in"])
+        return Saved(Description.from_json(header["description"]), settings, arrays)
 
-    def write(self, arrays: dict[str, np.ndarray]) -> None:
-        """Save `arrays`. The last checkpoint stays until this one is wholly on disk."""
+    def _from_format_1(self, run: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+        labels = list(self.problem.items), list(self.problem.design.terms)
+        description = migrations.description_1(run["model"], run["prior"], *labels, arrays)
+        return {
+            "run": migrations.as_given_1(run, self.identity, self.problem),
+            "filled_in": {name: run[name] for name in _FILLED_IN},
+            "description": description.to_json(),
+        }
+
+    def write(self, saved: Saved) -> None:
+        """Save a run. The last checkpoint stays until this one is wholly on disk."""
         began = time.monotonic()
         if jax.process_index() == 0:
-            header = json.dumps({"format": FORMAT, "run": self.identity})
+            header = {
+                "format": FORMAT,
+                "run": self.identity,
+                "filled_in": {name: getattr(saved.settings, name) for name in _FILLED_IN},
+                "description": saved.description.to_json(),
+            }
             with replacing(self.path) as partial, partial.open("wb") as file:
-                np.savez(file, header=header, **arrays)  # type: ignore[arg-type]
+                np.savez(file, header=json.dumps(header, default=int), **saved.arrays)  # type: ignore[arg-type]
                 file.flush()
                 os.fsync(file.fileno())
         now = time.monotonic()

@@ -1,4 +1,4 @@
-"""The convergence rule, how much longer it needs, and its verdict in words."""
+"""The convergence rule, and how much longer a run needs."""
 
 import math
 from dataclasses import dataclass
@@ -110,34 +110,3 @@ def by_name(
             x.flat[positions] = values[places]
             shaped[name][figure] = np.fmax(x, x.T) if name.endswith("corr") else x
     return shaped
-
-
-def describe(
-    assessment: Assessment,
-    draws: dict[str, np.ndarray],
-    items: tuple[str, ...],
-    terms: tuple[str, ...],
-) -> str:
-    """Say whether a full assessment passed and, if not, which quantities are worst."""
-    chains, count = draws["rate"].shape[:2]
-    size = f"{count:,} draw{'s' * (count != 1)} in each of {chains} chains"
-    if math.isnan(assessment.worst_ess):
-        return f"Not converged: with {size} it is too soon to tell."
-    figures = (
-        f"the worst R-hat is {assessment.worst_r_hat:.3f} (limit {assessment.limit:.3f}) and the "
-        f"smallest bulk ESS is {math.floor(assessment.worst_ess):,} (needs {MIN_ESS})"
-    )
-    if assessment.passed:
-        return f"Converged after {size}: {figures}."
-
-    labels = [(name, position) for name, positions, _ in _columns(draws) for position in positions]
-    worst = []
-    for place in assessment.worst(3):
-        if assessment.shortfall[place] > 1:
-            name, position = labels[place]
-            row, column = divmod(position, len(items))
-            axis = (
-                [] if draws[name].ndim == 3 else [(items if name.endswith("corr") else terms)[row]]
-            )
-            worst.append(f"{name}[{', '.join([*axis, items[column]])}]")
-    return f"Not converged after {size}: {figures}. The worst quantities are {'; '.join(worst)}."

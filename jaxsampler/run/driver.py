@@ -9,28 +9,33 @@ import jax
 import numpy as np
 
 from ..common.cores import one_blas_thread
-from ..common.errors import InputError
 from ..kernels.tuning import windows
-from ..model.build import block_names, build_model
-from ..model.prior import BlockPrior, Prior
-from . import convergence, draws, imputations, layout
-from .checkpoint import Checkpoint
-from .convergence import MIN_ESS, Assessment
+from ..model.build import arrange
+from ..model.catalogue import describe
+from ..model.description import Description, Room
+from ..model.draws import join_loadings, name_draws, split_loadings
+from ..model.problem import Problem
+from . import convergence, imputations, layout, memory
+from .checkpoint import Checkpoint, Saved
 from .engine import Engine
-from .position import Position, restore, store, with_draws
+from .position import Position, grown, restore, store, with_draws
 from .programs import CAPACITY
 from .progress import Bar
-from .records import Monitor, Problem, Run, Settings
-from .settings import complete
+from .records import Monitor, Run, Settings
+from .settings import check_settings, complete
+from .stopping import Stopping
+from .verdict import verdict
 
 _CALL_SECONDS = 1.0
 # Hosts must agree on every call, so they cannot size calls or time checkpoints by their clocks.
 _CALLS_BETWEEN_SHARED_CHECKPOINTS = 16
 
 
-def sample(problem: Problem, settings: Settings, monitor: Monitor) -> Run:
-    """Run from the start, or from the checkpoint if there is one."""
-    return _Job(problem, settings, monitor, None).run()
+def sample(problem: Problem, settings: Settings, monitor: Monitor, room: Room | None = None) -> Run:
+    """Run from the start, or from the checkpoint if there is one. `room` pads the arrays."""
+    check_settings(settings)
+    description = describe(problem, settings.model, settings.prior, settings.cluster_rank)
+    return _Job(problem, replace(description, room=room), settings, monitor, None).run()
 
 
 def extend(
@@ -38,84 +43,50 @@ def extend(
 ) -> Run:
     """Continue `run` for `num_samples` draws, or until converged but for `max_samples` at most."""
     # What was left to defaults is taken from the run, since a later release may have others.
-    blocks = json.loads(str(run.info["prior"]))
-    more = replace(
-        settings,
-        num_samples=num_samples,
-        num_warmup=int(run.info["num_warmup"]),
-        dtype=str(run.info["dtype"]),
-        prior=Prior(**{name: BlockPrior(**fields) for name, fields in blocks.items()}),
-    )
-    return _Job(problem, more, monitor, run).run()
+    warmup, dtype = int(run.info["num_warmup"]), str(run.info["dtype"])
+    settings = replace(settings, num_samples=num_samples, num_warmup=warmup, dtype=dtype)
+    check_settings(settings)
+    return _Job(problem, run.description, settings, monitor, run).run()
 
 
 class _Job:
     def __init__(
-        self, problem: Problem, settings: Settings, monitor: Monitor, earlier: Run | None
+        self,
+        problem: Problem,
+        description: Description,
+        given: Settings,
+        monitor: Monitor,
+        earlier: Run | None,
     ) -> None:
         self.began = time.perf_counter()
-        self.settings = settings = complete(problem, settings)
         self.problem, self.earlier = problem, earlier
-        self.num_warmup = settings.num_warmup or 0
-        self.per_chain = math.ceil(settings.max_imputations / settings.num_chains)
-        self.blocks = block_names(settings.model, problem.suspect is not None)
-        self.model = build_model(
-            problem.answers,
-            problem.design,
-            model=settings.model,
-            suspect=problem.suspect,
-            cluster=problem.cluster,
-            weight=problem.weight,
-            applicable=problem.applicable,
-            prior=settings.prior,
-            cluster_rank=settings.cluster_rank,
-            dtype=str(settings.dtype),
-        )
-        self.layout = layout.plan(self.model, settings.num_chains, settings.kernel == "collapsed")
-        self.first = 0 if earlier is None else int(earlier.info["num_samples"])
-        self.last = self._last_draw()
+        first = 0 if earlier is None else int(earlier.info["num_samples"])
         folder = monitor.checkpoint
-        self.checkpoint = Checkpoint(folder, problem, settings, self.first) if folder else None
+        self.checkpoint = Checkpoint(folder, problem, given, first) if folder else None
+        fresh = Saved(description, complete(given, len(description.blocks)), {})
+        saved = self.checkpoint.read() if self.checkpoint else None
+        self.description, self.settings, self.saved = saved or fresh
+        self.num_warmup = self.settings.num_warmup or 0
+        self.model = arrange(problem, self.description, str(self.settings.dtype))
+        self.layout = layout.plan(self.model, given.num_chains, given.kernel == "collapsed")
+        self.stopping = Stopping(self.settings, first, memory.last_draw(self.model, given, first))
         self.bar = Bar(monitor.label, monitor.progress and jax.process_index() == 0)
-        self.assessment: Assessment | None = None
         self.sweeps_per_call, self.calls = 4, 0
 
-    def _last_draw(self) -> int:
-        """Return the latest draw at which the run ends. Refuse one whose results cannot be held."""
-        settings, (items, rows) = self.settings, self.model.answers.shape
-        blocks, size = self.model.prior.variance.shape
-        # Both stores are copied once: the draws as they grow, the imputations when selected.
-        each = 2 * settings.num_chains * blocks * items * 8 * (size + items)
-        states = 5 * settings.num_chains * self.per_chain * rows * math.ceil(items / 8)
-        most = (layout.host_memory() - states) // each
-        if most <= 0:
-            raise InputError(
-                f"{settings.max_imputations:,} imputations of {rows:,} rows need about "
-                f"{states / 1e9:.3g} GB, more than this machine has. Lower max_imputations."
-            )
-        wanted = self.first + (settings.num_samples or settings.max_samples)
-        if settings.num_samples and wanted > most:
-            raise InputError(
-                f"{wanted:,} draws in each of {settings.num_chains} chains need about "
-                f"{wanted * each / 1e9:.3g} GB, and memory holds {most:,}. Set num_samples="
-                f"{most} and thin={math.ceil(wanted / most) * settings.thin} to run as long."
-            )
-        return max(min(wanted, most), self.first)
-
     def run(self) -> Run:
-        settings = self.settings
-        saved = self.checkpoint.read() if self.checkpoint else None
         with self.bar, one_blas_thread():
-            tuned = settings.kernel == "collapsed"
-            self.engine = Engine(self.model, self.layout, settings.num_chains, settings.seed, tuned)
-            self.at = self._begin() if saved is None else restore(saved, self.engine)
+            self.engine = Engine(self.model, len(self.problem.answers), self.layout, self.settings)
+            self.at = restore(self.saved, self.engine) if self.saved else self._begin()
             self._show()
             interrupted = False
             try:
                 self._warm_up()
                 self._draw()
+                while onward := self.stopping.onward(self.at):
+                    self.at = onward
+                    self._draw()
             except KeyboardInterrupt:
-                interrupted, self.assessment = True, None
+                interrupted, self.stopping.latest = True, None
                 if not self.at.count:
                     raise
             finally:
@@ -124,88 +95,50 @@ class _Job:
             return self._finish(chains, interrupted)
 
     def _begin(self) -> Position:
-        settings, earlier = self.settings, self.earlier
-        soonest = max(3 * MIN_ESS // settings.num_chains, 16)
-        target = self.last if settings.num_samples else min(max(soonest, self.first), self.last)
+        settings, earlier, target = self.settings, self.earlier, self.stopping.first_target
         if earlier is None:
             groups = self.engine.start(settings.num_superchains or settings.num_chains)
             return Position(groups, self.engine.untuned, target=target)
-        arrays = with_draws(earlier.chains, draws.join_loadings(earlier.draws, earlier.loadings))
+        arrays = with_draws(earlier.chains, join_loadings(earlier.draws, earlier.loadings))
         return replace(restore(arrays, self.engine), target=target)
 
     def _warm_up(self) -> None:
-        for end in windows(self.num_warmup):
-            while (at := self.at).iteration < end:
-                sweeps = min(end - at.iteration, self.sweeps_per_call)
+        for window in windows(self.num_warmup):
+            while (at := self.at).iteration < window.end:
+                sweeps = min(window.end - at.iteration, self.sweeps_per_call)
                 began = time.perf_counter()
                 groups, _, _ = self.engine.advance(at.groups, at.tuning, at.iteration, sweeps, 1)
                 self._moved(replace(at, groups=groups, iteration=at.iteration + sweeps), began)
-            if at.tuning is not None and at.tuned_at < end:
-                # With no warm-up there is one tuning, at the start, and it is final.
-                progress = end / self.num_warmup if self.num_warmup else 1
-                groups, tuning = self.engine.retune(
-                    at.groups, at.tuning, end - max(at.tuned_at, 0), progress
-                )
-                self.at = replace(at, groups=groups, tuning=tuning, tuned_at=end)
+            if at.tuning is not None and at.tuned_at < window.end:
+                groups, tuning = self.engine.retune(at.groups, at.tuning, window)
+                self.at = replace(at, groups=groups, tuning=tuning, tuned_at=window.end)
 
     def _draw(self) -> None:
+        """Draw up to the target."""
         thin = self.settings.thin
-        while True:
-            while (at := self.at).count < at.target:
-                # By the draws made, so that an interrupted run has its imputations too. The first
-                # few are passed over, since each kept state costs a call.
-                reach = max(at.count, min(at.target, 128))
-                stride = imputations.stride(reach, self.per_chain)
-                count = min(at.target - at.count, stride - at.count % stride, CAPACITY)
-                count = min(count, max(self.sweeps_per_call // thin, 1))
-                began = time.perf_counter()
-                groups, new, packed = self.engine.advance(
-                    at.groups, at.tuning, at.iteration, thin, count
-                )
-                named = draws.name_draws(new, self.blocks, self.problem.to_original)
-                moved = replace(
-                    at,
-                    groups=groups,
-                    iteration=at.iteration + count * thin,
-                    count=at.count + count,
-                    room=draws.write(at.room, at.count, named, at.target),
-                    kept={k: x for k, x in at.kept.items() if k % stride == 0}
-                    | {at.count + count: packed},
-                )
-                self._moved(moved, began)
-                if self.bar.shown and self.settings.num_samples:
-                    self._peek(at.count)
-            if self._check():
-                return
-
-    def _assess(self, only: np.ndarray | None = None) -> Assessment:
-        identified, _ = draws.split_loadings(self.at.draws)
-        self.assessment = convergence.assess(identified, self.settings.num_superchains, only)
-        return self.assessment
-
-    def _peek(self, before: int) -> None:
-        """Give the bar an R-hat each time that a run of fixed length doubles."""
-        count = self.at.count
-        if 32 <= count <= self.last / 2 and count.bit_length() > before.bit_length():
-            last = self.assessment
-            self._assess(None if last is None or count <= 256 else last.index[last.worst()])
-
-    def _check(self) -> bool:
-        """Return whether the run is over. If it is not, set the next target.
-
-        The quantities that were worst last time are tried first, and all only if those pass.
-        """
-        at = self.at
-        final = at.count >= self.last
-        found = None if final or at.watched is None else self._assess(at.watched)
-        if found is None or found.passed:
-            found = self._assess()
-        if final or found.passed:
-            return True
-        growth = float(np.clip(1.05 * found.shortfall.max(), 1.1, 1.6))
-        target = min(math.ceil(at.count * growth), self.last)
-        self.at = replace(at, target=target, watched=found.index[found.worst()])
-        return False
+        while (at := self.at).count < at.target:
+            # By the draws made, so that an interrupted run has its imputations too. The first few
+            # are passed over, since each kept state costs a call.
+            reach = max(at.count, min(at.target, 128))
+            stride = imputations.stride(reach, self.settings.kept_per_chain)
+            count = min(at.target - at.count, stride - at.count % stride, CAPACITY)
+            count = min(count, max(self.sweeps_per_call // thin, 1))
+            began = time.perf_counter()
+            groups, new, packed = self.engine.advance(
+                at.groups, at.tuning, at.iteration, thin, count
+            )
+            kept = {k: x for k, x in at.kept.items() if k % stride == 0}
+            moved = replace(
+                at,
+                groups=groups,
+                iteration=at.iteration + count * thin,
+                count=at.count + count,
+                room=grown(at, name_draws(*new, self.problem, self.description)),  # type: ignore[arg-type]
+                kept=kept | {at.count + count: packed ^ np.packbits(self.description.reversed)},
+            )
+            self._moved(moved, began)
+            if self.bar.shown:
+                self.stopping.peek(moved, at.count)
 
     def _moved(self, position: Position, began: float) -> None:
         """Record a call's result, size the next call, and checkpoint if one is due."""
@@ -222,38 +155,27 @@ class _Job:
         self._show()
 
     def _show(self) -> None:
-        at, found = self.at, self.assessment
-        expected = at.target
-        if found is not None and not self.settings.num_samples and at.count < at.target:
-            expected = int(np.clip(found.count * found.shortfall.max(), at.target, self.last))
+        at, found = self.at, self.stopping.latest
         self.bar.show(
             "warming up" if at.iteration < self.num_warmup else "sampling",
             at.iteration,
-            self.num_warmup + expected * self.settings.thin,
+            self.num_warmup + self.stopping.expected(at) * self.settings.thin,
             found.worst_r_hat if found else None,
         )
 
     def _save(self) -> dict[str, np.ndarray]:
         arrays = store(self.at, self.engine)
         if self.checkpoint:
-            self.checkpoint.write(with_draws(arrays, self.at.draws))
+            whole = with_draws(arrays, self.at.draws)
+            self.checkpoint.write(Saved(self.description, self.settings, whole))
         return arrays
 
     def _finish(self, chains: dict[str, np.ndarray], interrupted: bool) -> Run:
-        found = self.assessment or self._assess()
+        found = self.stopping.latest or self.stopping.assess(self.at)
         self._show()
-        identified, loadings = draws.split_loadings(self.at.draws)
-        verdict = convergence.describe(found, identified, self.problem.items, self.problem.terms)
-        if interrupted:
-            verdict = f"Interrupted; what was drawn is kept. {verdict}"
-        if not found.passed:
-            verdict += (
-                " Do not rely on these results yet. Run longer: call fit.extend(), or raise "
-                "num_samples, max_samples or thin."
-            )
-            if self.settings.kernel == "gibbs":
-                verdict += ' The "collapsed" kernel converges much sooner.'
+        draws, loadings = split_loadings(self.at.draws)
         spent = {} if self.earlier is None else self.earlier.info
+        priors = {block.name: asdict(block.prior) for block in self.description.blocks}
         info: dict[str, float | int | str | bool] = {
             "num_warmup": self.num_warmup,
             "num_samples": self.at.count,
@@ -264,11 +186,17 @@ class _Job:
             "compile_seconds": self.engine.compile_seconds + float(spent.get("compile_seconds", 0)),
             "device": f"{self.layout.mesh.size} x {self.layout.mesh.devices.flat[0].device_kind}",
             "dtype": str(self.settings.dtype),
-            "prior": json.dumps(asdict(self.settings.prior), default=float),
+            "prior": json.dumps(priors, default=float),
             "interrupted": interrupted,
         }
-        completed = imputations.select(self.at.kept, self.settings.max_imputations)
-        diagnostics = convergence.by_name(found, identified)
         return Run(
-            identified, loadings, completed, diagnostics, found.passed, verdict, info, chains
+            draws=draws,
+            loadings=loadings,
+            completed=imputations.select(self.at.kept, self.settings.max_imputations),
+            diagnostics=convergence.by_name(found, draws),
+            converged=found.passed,
+            verdict=verdict(found, list(draws), self.description, self.settings, interrupted),
+            info=info,
+            chains=chains,
+            description=self.description,
         )

@@ -9,12 +9,13 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ..common.cores import count_cores
-from ..kernels import Quantities, Tuning
-from ..kernels.tuning import SETTLED, retune, untuned
+from ..kernels import Tuning
+from ..kernels.tuning import SETTLED, Window, retune, untuned
 from ..model.arrays import Model, State
 from . import programs
 from .layout import Layout, put
-from .programs import Chains
+from .programs import Chains, Draw
+from .records import Settings
 
 Groups = list[Chains]
 _MEASURED = 6
@@ -24,14 +25,13 @@ _MEASURED = 6
 class Engine:
     """A model's compiled programs, and the threads that run one group of chains each."""
 
-    def __init__(
-        self, model: Model, layout: Layout, num_chains: int, seed: int, tuned: bool
-    ) -> None:
-        self.layout, self.num_chains, self.rows = layout, num_chains, model.answers.shape[1]
+    def __init__(self, model: Model, rows: int, layout: Layout, settings: Settings) -> None:
+        """The model's first `rows` are real, and any others are padding."""
+        self.layout, self.num_chains, self.rows = layout, settings.num_chains, rows
         self.pool = ThreadPoolExecutor(count_cores())
         self.model = put(layout.pad_model(model), layout.of_model(model))
-        self.seed = self._everywhere(np.random.SeedSequence(seed).generate_state(2))
-        self.untuned = self._everywhere(untuned(model)) if tuned else None
+        self.seed = self._everywhere(np.random.SeedSequence(settings.seed).generate_state(2))
+        self.untuned = self._everywhere(untuned(model)) if settings.kernel == "collapsed" else None
         began = time.perf_counter()
         self.compiled = self._compile()
         self.compile_seconds = time.perf_counter() - began
@@ -61,7 +61,10 @@ class Engine:
         if (tuning := self.untuned) is not None:
             share = self._everywhere(np.zeros((), tuning.angle.dtype))
             jobs[programs.measure] = (self.model, chains, self._everywhere(np.int32(0))), whole
-            jobs[retune] = (tuning, tuning.curvature, tuning.angle, share), whole
+            jobs[retune] = (
+                (tuning, tuning.curvature, tuning.angle, Window(share, share, share)),
+                whole,
+            )
         futures = {function: programs.compiling(function, *job) for function, job in jobs.items()}
         return {function: future.result() for function, future in futures.items()}
 
@@ -87,7 +90,7 @@ class Engine:
 
     def advance(
         self, groups: Groups, tuning: Tuning | None, iteration: int, thin: int, count: int
-    ) -> tuple[Groups, Quantities, np.ndarray]:
+    ) -> tuple[Groups, Draw, np.ndarray]:
         """Return the chains `count` draws on, those draws, and the last completed answers."""
         plan = self._everywhere(np.array([iteration, thin, count], np.int32))
 
@@ -95,23 +98,21 @@ class Engine:
             chains, draws, packed = self.compiled[programs.advance](
                 self.model, tuning, self.seed, chains, plan
             )
-            draws = Quantities(*(np.asarray(x)[:, :count] for x in draws))  # type: ignore[arg-type]
+            draws = jax.tree.map(lambda x: np.asarray(x)[:, :count], draws)
             return chains, (draws, np.asarray(packed)[:, :, : self.rows].swapaxes(1, 2))
 
         moved, results = zip(*self.pool.map(run, groups), strict=True)
         draws, packed = self._join(list(results))
         return list(moved), draws, packed
 
-    def retune(
-        self, groups: Groups, tuning: Tuning, sweeps: int, progress: float
-    ) -> tuple[Groups, Tuning]:
-        """Retune on what all chains saw in the last `sweeps`, and reset their tallies."""
-        count = min(self.num_chains, _MEASURED if progress > SETTLED else 2)
+    def retune(self, groups: Groups, tuning: Tuning, window: Window) -> tuple[Groups, Tuning]:
+        """Retune on what all chains saw in a window of warm-up, and reset their tallies."""
+        count = min(self.num_chains, _MEASURED if window.progress > SETTLED else 2)
         measure, given = self.compiled[programs.measure], self._everywhere(np.int32(count))
         sums = self.pool.map(lambda g: np.asarray(measure(self.model, g, given)), groups[:count])
         accepted = self._fetch([group.accepted for group in groups])
-        pooled = np.sum(list(sums), axis=0) / count, accepted.mean(axis=0) / max(sweeps, 1)
-        inputs = self._everywhere((*pooled, np.asarray(progress, accepted.dtype)))
+        pooled = np.sum(list(sums), axis=0) / count, accepted.mean(axis=0)
+        inputs = self._everywhere((*pooled, Window(*np.array(window, accepted.dtype))))
         zeros = put(
             np.zeros(groups[0].accepted.shape, accepted.dtype), self.layout.sharding("chains")
         )
@@ -127,7 +128,8 @@ class Engine:
     def restore(self, arrays: dict[str, Any]) -> tuple[Groups, Tuning | None]:
         """Undo `store`."""
         state = State(*(arrays[name] for name in State._fields))
-        state = state._replace(latents=self.layout.pad_rows(state.latents))  # type: ignore[arg-type]
+        spare = [(0, 0)] * 3 + [(0, self.model.answers.shape[1] - self.rows)]
+        state = state._replace(latents=np.pad(state.latents, spare))  # type: ignore[arg-type]
         groups = []
         for group in self.layout.groups:
             source = np.mod(group, self.num_chains)

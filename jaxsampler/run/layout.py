@@ -1,19 +1,20 @@
 """Where chains and rows go, and whether they fit there."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
-import psutil
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..common.cores import count_cores
 from ..common.errors import InputError
-from ..model.arrays import Clusters, Model, State
+from ..model.arrays import Model, State
 from ..numerics.products import TILE
 from ..numerics.signs import MISSING
+from . import memory
 from .programs import Chains
 
 
@@ -31,12 +32,8 @@ class Layout:
 
     def of_model(self, model: Model) -> Any:
         """Return a sharding for each of the model's arrays."""
-        whole, by_row = self.sharding(), self.sharding(None, "rows")
-        shardings = jax.tree.map(lambda _: whole, model)
-        if model.clusters is not None:
-            clusters = shardings.clusters._replace(codes=self.sharding("rows"))
-            shardings = shardings._replace(clusters=clusters)
-        return shardings._replace(answers=by_row, shares=by_row, design=by_row, active=by_row)
+        whole = jax.tree.map(lambda _: self.sharding(), model)
+        return _on_rows(whole, model, lambda x: self.sharding(*[None] * (x.ndim - 1), "rows"))
 
     def of_chains(self) -> Any:
         """Return a sharding for each array of a group of chains."""
@@ -58,14 +55,18 @@ class Layout:
 
     def pad_model(self, model: Any) -> Model:
         """Add rows that no block is active in, up to the length that `pad_rows` gives."""
-        clusters = model.clusters
-        return model._replace(
-            answers=self.pad_rows(model.answers, MISSING),
-            shares=self.pad_rows(model.shares),
-            design=self.pad_rows(model.design),
-            active=self.pad_rows(model.active),
-            clusters=clusters and Clusters(self.pad_rows(clusters.codes), clusters.tables),  # type: ignore[arg-type]
-        )
+        padded = _on_rows(model, model, self.pad_rows)
+        return padded._replace(answers=self.pad_rows(model.answers, MISSING))
+
+
+def _on_rows(tree: Any, model: Any, function: Callable[[np.ndarray], Any]) -> Any:
+    """Return `tree` with `function` of each of the model's arrays that has the rows' axis."""
+    names = ("answers", "shares", "design", "active", "own", "exempt")
+    return tree._replace(
+        **{name: jax.tree.map(function, getattr(model, name)) for name in names},
+        clusters=tree.clusters and tree.clusters._replace(codes=function(model.clusters.codes)),
+        cells=tree.cells and tree.cells._replace(values=function(model.cells.values)),
+    )
 
 
 def put(tree: Any, shardings: Any) -> Any:
@@ -77,39 +78,14 @@ def put(tree: Any, shardings: Any) -> Any:
     )
 
 
-def host_memory() -> int:
-    """Return the bytes of main memory that a run may plan on."""
-    return int(0.8 * psutil.virtual_memory().total)
-
-
-def device_memory(device: Any) -> float:
-    """Return the bytes that one device may use."""
-    limit = (device.memory_stats() or {}).get("bytes_limit")
-    return limit or host_memory() / jax.local_device_count()
-
-
-def working_memory(model: Model, collapsed: bool) -> tuple[float, float, float]:
-    """Estimate the bytes of the data, of one chain at rest, and of one chain at work."""
-    blocks, size = model.prior.variance.shape
-    items, rows = model.answers.shape
-    terms, width = len(model.design), model.design.dtype.itemsize
-    position = blocks * (size + items)
-    state = width * rows * blocks * items
-    work: float = width * rows * blocks * (6 * (size - terms + items) + 12)
-    if collapsed:
-        work = max(work, 2.5 * width * rows * position) + 3 * width * items * position**2
-    # A chain's last state is held until its next is complete, so that Ctrl-C loses nothing.
-    return width * rows * (2 * terms + 2 * items + blocks), 2 * state, work
-
-
 def plan(model: Model, num_chains: int, collapsed: bool) -> Layout:
     """Spread the chains over the devices, and the rows too if that is what makes them fit."""
     devices = np.array(jax.devices())
-    data, rest, work = working_memory(model, collapsed)
+    data, rest, work = memory.working_memory(model, collapsed)
     # One CPU device runs a chain on each core. That keeps a chain's arrays in its core's cache,
     # and the arithmetic, and so the draws, the same for any number of cores.
     threaded = len(devices) == 1 and devices[0].platform == "cpu"
-    limit = device_memory(jax.local_devices()[0])
+    limit = memory.device_memory(jax.local_devices()[0])
 
     def need(chains: int, parts: int) -> float:
         held = math.ceil(chains * parts / len(devices))
@@ -119,7 +95,9 @@ def plan(model: Model, num_chains: int, collapsed: bool) -> Layout:
 
     for parts in (d for d in range(1, len(devices) + 1) if len(devices) % d == 0):
         if need(num_chains, parts) <= limit:
-            mesh = Mesh(devices.reshape(-1, parts)[:num_chains], ("chains", "rows"))
+            # Every host must hold part of each array, if only spare chains.
+            used = None if jax.process_count() > 1 else num_chains
+            mesh = Mesh(devices.reshape(-1, parts)[:used], ("chains", "rows"))
             if threaded:
                 return Layout(mesh, tuple(range(c, c + 1) for c in range(num_chains)))
             return Layout(mesh, (range(num_chains + -num_chains % mesh.shape["chains"]),))

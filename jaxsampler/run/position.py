@@ -35,6 +35,18 @@ class Position:
         return {name: x[:, : self.count] for name, x in self.room.items()}
 
 
+def grown(at: Position, new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the room for draws with `new` after those made, enlarged to the target if need be."""
+    room = {}
+    for name, x in new.items():
+        old = room[name] = at.room.get(name, x[:, :0])
+        if old.shape[1] < at.target:
+            room[name] = np.empty((len(x), at.target, *x.shape[2:]), x.dtype)
+            room[name][:, : at.count] = old[:, : at.count]
+        room[name][:, at.count : at.count + x.shape[1]] = x
+    return room
+
+
 def store(position: Position, engine: Engine) -> dict[str, np.ndarray]:
     """Return all of a position but its draws, as named arrays."""
     arrays = engine.store(position.groups, position.tuning)

@@ -6,14 +6,14 @@ draws do not depend on how a run is cut into pieces, and a longer run compiles n
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, wraps
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..kernels import Quantities, Tuning, identify, init, true_answers
+from ..kernels import Quantities, Tuning, identify, init, report_effects, true_answers
 from ..kernels.algorithm import step
 from ..kernels.tuning import curvature
 from ..model.arrays import Model, State
@@ -42,6 +42,10 @@ class Chains(NamedTuple):
     """Each item's summed acceptance rate since the last retuning."""
 
 
+Draw = tuple[Quantities, Array]
+"""The results of `identify` and of `report_effects`."""
+
+
 def _key(seed: Array, stream: int, number: Array) -> Array:
     root = jax.random.wrap_key_data(seed, impl="threefry2x32")
     return jax.random.fold_in(root, 2 * number + stream)
@@ -62,7 +66,7 @@ def start(model: Model, seed: Array, numbers: Array, origins: Array) -> Chains:
 
 def advance(
     model: Model, tuning: Tuning | None, seed: Array, chains: Chains, plan: Array
-) -> tuple[Chains, Quantities, Array]:
+) -> tuple[Chains, Draw, Array]:
     """Run `count` times `thin` sweeps from `iteration`, where `plan` is `(iteration, thin, count)`.
 
     Return the chains, a buffer whose first `count` draws are filled, and the true answers at the
@@ -70,24 +74,27 @@ def advance(
     """
     iteration, thin, count = plan
 
-    def run(chain: Chains) -> tuple[Chains, Quantities, Array]:
+    def record(state: State) -> Draw:
+        return identify(state, model), report_effects(state, model)
+
+    def run(chain: Chains) -> tuple[Chains, Draw, Array]:
         key = _key(seed, 1, chain.number)
 
         def sweep(index: Array, chain: Chains) -> Chains:
             state, info = step(jax.random.fold_in(key, index), chain.state, model, tuning)
             return Chains(chain.number, state, chain.accepted + info.acceptance_rate)
 
-        def draw(slot: Array, carry: tuple[Chains, Quantities]) -> tuple[Chains, Quantities]:
+        def draw(slot: Array, carry: tuple[Chains, Draw]) -> tuple[Chains, Draw]:
             first = iteration + slot * thin
             chain = lax.fori_loop(first, first + thin, sweep, carry[0])
             buffer = jax.tree.map(
                 lambda old, new: lax.dynamic_update_index_in_dim(old, new, slot, 0),
                 carry[1],
-                identify(chain.state, model),
+                record(chain.state),
             )
             return chain, buffer
 
-        shapes = jax.eval_shape(identify, chain.state, model)
+        shapes = jax.eval_shape(record, chain.state)
         empty = jax.tree.map(lambda x: jnp.zeros((CAPACITY, *x.shape), x.dtype), shapes)
         chain, buffer = lax.fori_loop(jnp.zeros_like(count), count, draw, (chain, empty))
         return chain, buffer, jnp.packbits(true_answers(chain.state, model), axis=0)
@@ -101,10 +108,14 @@ def measure(model: Model, chains: Chains, count: Array) -> Array:
     return jnp.sum(jnp.where((chains.number < count)[:, None, None, None], each, 0), axis=0)
 
 
-@lru_cache(maxsize=64)
+# A program holds hundreds of the system's memory maps, of which a process has only 65,530.
+@lru_cache(maxsize=24)
 def _compile(function: Callable[..., Any], inputs: Any, outputs: Any) -> Future[Any]:
     platform = next(iter(inputs[1][0].sharding.device_set)).platform
-    program = jax.jit(function, out_shardings=jax.tree.unflatten(*outputs))
+    # JAX keeps a program for as long as its function lives, so it gets one that dies with it.
+    program = jax.jit(
+        wraps(function)(lambda *x: function(*x)), out_shardings=jax.tree.unflatten(*outputs)
+    )
     lowered = program.lower(*jax.tree.unflatten(*inputs))
     thread = ThreadPoolExecutor(1)
     future = thread.submit(lowered.compile, OPTIONS.get(platform))

@@ -1,33 +1,14 @@
 """What goes into a run and what comes out of it."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from ..model.description import Description
+from ..model.draws import BlockDraws, block_draws
 from ..model.prior import Prior
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A survey as arrays, in the input's row order."""
-
-    answers: np.ndarray
-    """int8 (row, item): 1 yes, 0 no, -1 missing or not applicable."""
-    applicable: np.ndarray
-    """bool (row, item): false where the answer counts in no rate."""
-    design: np.ndarray
-    """float64 (row, term): a column of ones, then centred and scaled predictors."""
-    to_original: np.ndarray
-    """float64 (term, term): `to_original @ coef` is `coef` in the predictors' own units."""
-    weight: np.ndarray
-    """float64 (row,)."""
-    suspect: np.ndarray | None
-    """bool (row,): true where a "no" may be false."""
-    cluster: np.ndarray | None
-    """int32 (row,): codes from 0, with no gaps."""
-    items: tuple[str, ...]
-    terms: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,6 +29,10 @@ class Settings:
     seed: int = 0
     dtype: str | None = None
 
+    @property
+    def kept_per_chain(self) -> int:
+        return math.ceil(self.max_imputations / self.num_chains)
+
 
 @dataclass(frozen=True)
 class Monitor:
@@ -60,7 +45,7 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Run:
-    """A finished or interrupted run. Every field is arrays or JSON."""
+    """A finished or interrupted run. Every field can be stored as arrays or JSON."""
 
     draws: dict[str, np.ndarray]
     """Identified quantities, each (chain, draw, ...), coefficients in original units."""
@@ -84,6 +69,17 @@ class Run:
     """In plain words; after a failure, the worst quantities and what to do."""
     info: dict[str, float | int | str | bool]
     """`num_warmup`, `num_samples`, `r_hat_limit`, `worst_r_hat`, `worst_ess`, `seconds`,
-    `compile_seconds`, `device`, `dtype`, `interrupted`, and the whole `prior` as JSON."""
+    `compile_seconds`, `device`, `dtype`, `interrupted`, and the blocks' `prior` as JSON."""
     chains: dict[str, np.ndarray]
     """What `extend` needs in order to go on from the last iteration."""
+    description: Description
+    """The model that was sampled."""
+
+    def spaced(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the chains and the positions in them of `count` evenly spaced draws."""
+        chains, length = self.draws["rate"].shape[:2]
+        return np.divmod(np.linspace(0, chains * length - 1, count).round().astype(int), length)
+
+    def blocks(self, chosen: tuple[np.ndarray, np.ndarray]) -> list[BlockDraws]:
+        """Return each block's parameters in the `chosen` chains and draws."""
+        return block_draws(self.description, self.draws, self.loadings, chosen)

@@ -9,7 +9,7 @@ import pytest
 from numpyro.infer import MCMC
 
 import jaxsampler as js
-from jaxsampler.conditionals.factors import cluster_sums
+from jaxsampler.numerics.clusters import cluster_sums
 
 KEY = jax.random.key(0)
 

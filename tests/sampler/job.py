@@ -8,8 +8,9 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxsampler.run import checkpoint, driver, layout
-from jaxsampler.run.records import Monitor, Problem, Settings
+from jaxsampler.model.problem import Design, Problem
+from jaxsampler.run import checkpoint, driver, memory
+from jaxsampler.run.records import Monitor, Settings
 
 
 def make_problem(rows=301, items=3, seed=0):
@@ -20,13 +21,10 @@ def make_problem(rows=301, items=3, seed=0):
     return Problem(
         answers=answers,
         applicable=np.ones((rows, items), bool),
-        design=design,
-        to_original=np.eye(2),
+        design=Design(design, np.eye(2), ("Intercept", "x")),
         weight=np.ones(rows),
-        suspect=None,
         cluster=np.arange(rows, dtype=np.int32) % 7,
         items=tuple(f"s{j}" for j in range(items)),
-        terms=("Intercept", "x"),
     )
 
 
@@ -39,8 +37,8 @@ def main(out, rows=301, items=3, cores=None, host=None, split_rows=False, kill=N
         )
     if split_rows:
         # Devices so small that the data alone do not fit on one.
-        layout.working_memory = lambda *_: (100, 0, 0)
-        layout.device_memory = lambda _: 60
+        memory.working_memory = lambda *_: (100, 0, 0)
+        memory.device_memory = lambda _: 60
     if kill:
         write, checkpoint.INTERVAL = np.savez, 0
 

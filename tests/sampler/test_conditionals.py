@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from jaxsampler import conditionals
-from jaxsampler.conditionals.factors import cluster_sums
 from jaxsampler.conditionals.latents import reflect_item_latents
+from jaxsampler.numerics.clusters import cluster_sums
 from jaxsampler.numerics.signs import latent_ranks
 
 from .montecarlo import has_mean, is_normal_with, products, same_mean
@@ -132,7 +132,7 @@ def test_factors():
 def test_cluster_sums(sizes):
     codes = RNG.permutation(np.repeat(np.arange(len(sizes)), sizes))
     values = RNG.integers(-9, 9, len(codes))
-    found = cluster_sums(jnp.asarray(values), conditionals.index_clusters(codes))
+    found = cluster_sums(jnp.asarray(values, float), conditionals.index_clusters(codes))
     assert_allclose(found, np.bincount(codes, values))
 
 

@@ -13,7 +13,7 @@ from jaxsampler.run import programs
 
 @pytest.mark.parametrize("collapsed", [False, True])
 def test_cuda_program_has_no_callback_float64_or_reduced_precision(collapsed, monkeypatch):
-    model = jax.tree.map(jnp.asarray, geweke.small_model("cr-probit"))
+    model = jax.tree.map(jnp.asarray, geweke.small_model("cr-probit")[0])
     seed, numbers = jnp.zeros(2, "uint32"), jnp.arange(10)
     chains = jax.eval_shape(programs.start, model, seed, numbers, numbers)
     arguments = model, untuned(model) if collapsed else None, seed, chains, jnp.zeros(3, "int32")

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import jaxsampler as js
 from jaxsampler.kernels import collapsed
-from jaxsampler.run import driver, engine, imputations, layout
+from jaxsampler.run import driver, engine, imputations, memory
 from jaxsampler.run.records import Monitor, Settings
 
 from .job import make_problem
@@ -174,7 +174,7 @@ def test_imputations_come_from_separate_chains_then_from_far_apart():
 def test_a_job_that_cannot_fit_is_refused_with_the_option_that_would(monkeypatch):
     with pytest.raises(js.InputError, match=r"num_samples=\d+ and thin=\d+"):
         driver.sample(PROBLEM, Settings(num_samples=10**10), QUIET)
-    monkeypatch.setattr(layout, "device_memory", lambda _: 1e6)
+    monkeypatch.setattr(memory, "device_memory", lambda _: 1e6)
     with pytest.raises(js.InputError, match=r"num_chains=\d+") as refusal:
         driver.sample(PROBLEM, Settings(num_chains=5000), QUIET)
     fitting = int(str(refusal.value).split("num_chains=")[1].rstrip("."))
@@ -208,7 +208,7 @@ def test_a_long_run_that_is_interrupted_early_has_all_its_imputations(monkeypatc
 
 def test_the_prior_holds_a_separated_item():
     answers = PROBLEM.answers.copy()
-    answers[:, 0] = PROBLEM.design[:, 1] > 0
+    answers[:, 0] = PROBLEM.design.values[:, 1] > 0
     run = driver.sample(replace(PROBLEM, answers=answers), Settings(), QUIET)
     # The slope's prior SD is at most 1.
     assert run.converged and 2 < run.draws["coef"][:, :, 1, 0].mean() < 7

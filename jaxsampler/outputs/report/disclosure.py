@@ -9,7 +9,6 @@ from ...checks.balance import covariates
 from ...common.wording import counted
 from ...data.columns import Columns
 from ...data.survey import about_group
-from ...results.posterior.axes import axes, labelled
 from ...results.study import Study
 
 # A subgroup, a cell or a covariate with fewer rows than this could point to a respondent.
@@ -65,13 +64,16 @@ def common_items(study: Study) -> np.ndarray:
 def rare_quantities(study: Study) -> list[str]:
     """The labels of one run's coefficients of rare levels, and of all about rarely asked items."""
     common = covariates(study.survey, MIN_CELL).columns
-    terms, items = [True, *(term in common for term in study.terms[1:])], common_items(study)
+    description, items = study.run.description, common_items(study)
+    few = set(np.compress(~items, study.items))
+    rare = {"term": set(study.terms[1:]) - set(common), "item": few, "other_item": few}
     return [
         label
         for name in study.draws
-        for label, at in labelled(name, study.terms, study.items).items()
-        if not all(
-            (terms if axis == "term" else items)[k] for axis, k in zip(axes(name), at, strict=True)
+        for label, at in description.labelled(name).items()
+        if any(
+            labels[k] in rare.get(axis, ())
+            for (axis, labels), k in zip(description.axes(name).items(), at, strict=True)
         )
     ]
 

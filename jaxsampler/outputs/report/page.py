@@ -158,7 +158,7 @@ def _worst_first(parts: dict[str, Study]) -> list[tuple[str, Study]]:
 
 def _run(study: Study) -> dict[str, Any]:
     """The correlations, traces and settings of one run."""
-    table = quantities(study.run, study.terms, study.items).dropna(subset="r_hat")
+    table = quantities(study.run).dropna(subset="r_hat")
     table = table[~table.index.isin(disclosure.rare_quantities(study))]
     by_ess = table["ess_bulk"].nsmallest(_TRACES // 2).index
     worst = list(dict.fromkeys([*table.index[: _TRACES // 2], *by_ess, *table.index]))[:_TRACES]

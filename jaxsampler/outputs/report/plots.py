@@ -145,7 +145,7 @@ def correlations(
 
 def trace(fit: Study, quantity: str | None = None, ax: Axes | None = None) -> Axes:
     """Each chain's draws of a row of `fit.summary()`. The default has the worst R-hat."""
-    table = quantities(fit.run, fit.terms, fit.items)
+    table = quantities(fit.run)
     quantity = table.index[0] if quantity is None else quantity
     row = table.iloc[_position(quantity, list(table.index), "quantity")]
     draws, ax = fit.draws[row["name"]], open_axes(ax)

@@ -47,11 +47,11 @@ def with_any_item(items: Sequence[str], composites: Composites) -> Composites:
 
 def imputed_cells(study: Study) -> np.ndarray:
     """bool (row, item): the cells whose true answer the model draws."""
-    survey = study.survey
-    cells = survey.answers < 0
-    if survey.suspect is not None and study.model != "probit":
-        cells |= (survey.answers == 0) & survey.suspect[:, None]
-    return cells & survey.applicable
+    problem = study.problem
+    cells = problem.answers < 0
+    if problem.suspect is not None:
+        cells |= (problem.admissions == 0) & problem.suspect
+    return cells & problem.applicable
 
 
 class Outcomes:

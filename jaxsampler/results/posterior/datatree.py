@@ -5,8 +5,8 @@ import xarray as xr
 
 from ... import __version__
 from ...data.survey import Survey
-from ...run.records import Problem, Run
-from .axes import axes
+from ...model.problem import Problem
+from ...run.records import Run
 from .pointwise import pointwise_log_likelihood, thinning
 
 
@@ -14,15 +14,11 @@ def datasets(run: Run, survey: Survey) -> dict[str, xr.Dataset]:
     """Return the `posterior` and `observed_data` groups of a DataTree."""
     chains, draws = run.draws["coef"].shape[:2]
     items = list(survey.items)
+    axes = {name: run.description.axes(name) for name in run.draws}
+    labels = {axis: names for own in axes.values() for axis, names in own.items()}
     posterior = xr.Dataset(
-        {name: (("chain", "draw", *axes(name)), values) for name, values in run.draws.items()},
-        coords={
-            "chain": np.arange(chains),
-            "draw": np.arange(draws),
-            "term": list(survey.terms),
-            "item": items,
-            "other_item": items,
-        },
+        {name: (("chain", "draw", *axes[name]), values) for name, values in run.draws.items()},
+        coords={"chain": np.arange(chains), "draw": np.arange(draws), **labels},
         attrs={"inference_library": "jaxsampler", "inference_library_version": __version__},
     )
     observed = xr.Dataset(
@@ -36,14 +32,13 @@ def with_log_likelihood(
     parts: dict[str, xr.Dataset],
     run: Run,
     problem: Problem,
-    model: str,
     max_draws: int,
     num_points: int,
 ) -> dict[str, xr.Dataset]:
     """Thin the posterior, and add the `log_likelihood` of each row that has an answer."""
     kept = thinning(run, max_draws)
     posterior = parts["posterior"].isel(draw=kept)
-    values = pointwise_log_likelihood(run, problem, model, kept, num_points)
+    values = pointwise_log_likelihood(run, problem, kept, num_points)
     # A row with no answer has likelihood 1 at every draw, and no Pareto tail can be fitted to it.
     rows = np.flatnonzero((problem.answers >= 0).any(axis=1))
     pointwise = xr.Dataset(

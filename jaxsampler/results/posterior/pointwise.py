@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from numbers import Integral
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +10,17 @@ import numpy as np
 from jax import Array, lax
 
 from ...common.cores import in_batches
-from ...common.errors import InputError
-from ...compose.ghk import row_log_prob, sobol_points
-from ...model.arrays import full_precision
-from ...model.build import block_names
+from ...common.errors import InputError, check_whole
+from ...conditionals.reporting import LIFT, count_earlier, history, log_count
+from ...model.problem import Problem
+from ...numerics.ghk import Tie, row_log_prob, sobol_points
+from ...numerics.linear import cholesky
+from ...numerics.products import full_precision
 from ...numerics.signs import MISSING, YES
-from ...run.layout import host_memory
+from ...run.memory import host_memory
 from ...run.programs import OPTIONS
-from ...run.records import Problem, Run
+from ...run.records import Run
+from .means import scaled_regression
 
 _VALUES_AT_ONCE = {"cpu": 2**17}
 _VALUES_ON_ACCELERATOR = 2**25
@@ -26,21 +29,21 @@ _VALUES_ON_ACCELERATOR = 2**25
 def thinning(run: Run, max_draws: int) -> slice:
     """Return evenly spaced draws of each chain, at most `max_draws` in all."""
     chains, length = run.draws["coef"].shape[:2]
-    if not isinstance(max_draws, Integral) or max_draws < chains:
-        raise InputError(f"max_draws is {max_draws!r}. Make it a whole number from {chains}.")
+    check_whole("max_draws", max_draws, chains)
     return slice(None, None, math.ceil(length / (max_draws // chains)))
 
 
 def pointwise_log_likelihood(
-    run: Run, problem: Problem, model: str, kept: slice, num_points: int
+    run: Run, problem: Problem, kept: slice, num_points: int
 ) -> np.ndarray:
     """Return (chain, draw, row) for the `kept` draws.
 
     A row has the same uniforms at every draw. Its simulation error is then mostly one offset,
     which leaves the importance ratios of leave-one-out alone.
     """
-    blocks = block_names(model, problem.suspect is not None)
-    (rows, items), shape = problem.answers.shape, run.draws["coef"][:, kept].shape[:2]
+    (rows, items), blocks = problem.answers.shape, run.description.blocks
+    chosen = np.indices(run.draws["rate"].shape[:2])[:, :, kept]
+    shape = chosen.shape[1:]
     points = sobol_points(len(blocks), items, num_points)
     dtype = jax.dtypes.canonicalize_dtype(float)
     if (size := math.prod(shape) * rows * dtype.itemsize) > host_memory() / 2:
@@ -48,38 +51,27 @@ def pointwise_log_likelihood(
             f"The log likelihood of {rows:,} rows at {math.prod(shape):,} draws needs "
             f"{size / 1e9:.3g} GB, too much for this machine. Lower max_draws."
         )
-    parts = zip(*(_block(run, problem, name, kept) for name in blocks), strict=True)
-    coef, covariance = (jnp.asarray(np.stack(x, axis=1)) for x in parts)
-    everyone = np.ones(rows, bool)
-    active = np.array([problem.suspect if name == "report" else everyone for name in blocks]).T
-    data = np.arange(rows), problem.design, problem.answers, _rarest_first(problem.answers), active
+    draws = run.blocks((chosen[0].ravel(), chosen[1].ravel()))
+    designs, coefs = zip(*(scaled_regression(own, problem) for own in draws), strict=True)
+    covariance = np.stack([x.corr + x.loadings.swapaxes(1, 2) @ x.loadings for x in draws], axis=1)
+    reporting = next(((x.history, x.tie) for x in draws if not x.block.truthful), None)
+    parameters = jax.tree.map(jnp.asarray, (coefs, covariance, reporting))
+    answers, report = problem.admissions, run.description.report
+    suspect = np.zeros(answers.shape, bool) if problem.suspect is None else problem.suspect
+    data = np.arange(rows), designs, answers, _rarest_first(answers), suspect
+    position = blocks.index(report) if report else None
+    tied = report is not None and report.tie_centre is not None
 
     at_once = _VALUES_AT_ONCE.get(jax.default_backend(), _VALUES_ON_ACCELERATOR)
     width = max(at_once // (points.size + len(blocks) * items**2), 1)
-    result = np.empty((len(coef), rows), dtype)
+    result = np.empty((math.prod(shape), rows), dtype)
 
     def fill(used: np.ndarray) -> None:
-        result[:, used] = _batch(points, coef, covariance, *(x[used] for x in data))
+        own = jax.tree.map(lambda x: x[used], data)
+        result[:, used] = _batch(position, tied, points, parameters, own)
 
     in_batches(fill, rows, width)
     return result.reshape(*shape, rows)
-
-
-def _block(run: Run, problem: Problem, name: str, kept: slice) -> tuple[np.ndarray, np.ndarray]:
-    """Return a block's coefficients on the standardised design, and its covariance, by draw."""
-
-    def flat(values: np.ndarray) -> np.ndarray:
-        return values[:, kept].reshape(-1, *values.shape[2:]).astype(float)
-
-    prefix = "" if name == "use" else f"{name}_"
-    covariance = flat(run.draws[f"{prefix}corr"])
-    if name in run.loadings:
-        loadings = flat(run.loadings[name])
-        covariance += loadings.swapaxes(1, 2) @ loadings
-    if f"{prefix}coef" in run.draws:
-        return np.linalg.inv(problem.to_original) @ flat(run.draws[f"{prefix}coef"]), covariance
-    slopes = [(0, 0), (0, len(problem.terms) - 1), (0, 0)]
-    return np.pad(flat(run.draws[f"{prefix}mean"])[:, None], slopes), covariance
 
 
 def _rarest_first(answers: np.ndarray) -> np.ndarray:
@@ -89,15 +81,24 @@ def _rarest_first(answers: np.ndarray) -> np.ndarray:
     return np.argsort(share, axis=1, kind="stable")
 
 
-@partial(jax.jit, compiler_options=OPTIONS["cpu"])
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=OPTIONS["cpu"])
 @full_precision
-def _batch(points: Array, coef: Array, covariance: Array, *rows: Array) -> Array:
-    def at(draw: tuple[Array, Array]) -> Array:
-        def row(number: Array, x: Array, answers: Array, order: Array, active: Array) -> Array:
-            mean = (x @ draw[0])[:, order]
-            lower = jnp.linalg.cholesky(draw[1][:, order[:, None], order])
-            return row_log_prob(jax.random.key(number), points, mean, lower, answers[order], active)
+def _batch(report: int | None, tied: bool, points: Array, parameters: Any, rows: Any) -> Array:
+    def at(draw: Any) -> Array:
+        coefs, covariance, reporting = draw
+
+        def row(number: Array, xs: Any, answers: Array, order: Array, suspect: Array) -> Array:
+            means, tie = [x @ coef for x, coef in zip(xs, coefs, strict=True)], None
+            if report is not None:
+                earlier = count_earlier((answers == YES).astype(covariance.dtype))
+                means[report] += jnp.sum(reporting[0] * jnp.stack(history(earlier)), axis=0)
+                means[report] += jnp.where(suspect, 0, LIFT)
+                if tied:
+                    tie = Tie(report, jnp.where(suspect.any(), reporting[1], 0)[order], log_count)
+            lower = cholesky(covariance[:, order[:, None], order])
+            key = jax.random.key(number)
+            return row_log_prob(key, points, jnp.stack(means)[:, order], lower, answers[order], tie)
 
         return jax.vmap(row)(*rows)
 
-    return lax.map(at, (coef, covariance))
+    return lax.map(at, parameters)

@@ -1,5 +1,6 @@
 """The probability of a true "yes", averaged over the posterior."""
 
+import math
 from functools import partial
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from ...common.cores import in_batches
-from ...model.arrays import full_precision
+from ...numerics.products import full_precision
 from ...numerics.tails import cdf
 from ...run.programs import OPTIONS
 from ...run.records import Run
@@ -20,16 +21,12 @@ def probabilities(
     run: Run, design: np.ndarray, to_original: np.ndarray, max_draws: int
 ) -> np.ndarray:
     """Return float64 (row, item) for the standardised `design`, integrating over clusters."""
-    chains, length = run.draws["coef"].shape[:2]
-    count = min(max_draws, chains * length)
-    chosen = np.divmod(np.linspace(0, chains * length - 1, count).round().astype(int), length)
-    draws = {name: values[chosen].astype(float) for name, values in run.draws.items()}
-
+    count = min(max_draws, run.draws["rate"][..., 0].size)
+    use, *gates = (draws for draws in run.blocks(run.spaced(count)) if draws.block.truthful)
     # In their own units the terms of year and year² nearly cancel, which float32 cannot follow.
-    coef = np.linalg.inv(to_original) @ draws["coef"]
-    if "cluster_sd" in draws:
-        coef /= np.sqrt(1 + draws["cluster_sd"][:, None, :] ** 2)
-    gate = special.ndtr(draws["gate_mean"]) if "gate_mean" in draws else np.ones_like(coef[:, 0])
+    coef = np.linalg.inv(to_original) @ use.coef
+    coef /= np.sqrt(1 + (use.loadings**2).sum(axis=1, keepdims=True))
+    gate = math.prod((special.ndtr(x.coef[:, 0]) for x in gates), start=np.ones_like(coef[:, 0]))
 
     parameters = jnp.asarray(coef.swapaxes(1, 2)), jnp.asarray(gate[:, :, None])
     result = np.empty((len(design), coef.shape[-1]))
@@ -38,7 +35,8 @@ def probabilities(
         result[rows] = np.asarray(_total(design[rows].T, *parameters)).T
 
     in_batches(fill, len(design), _ROWS_AT_ONCE)
-    return np.minimum(result / count, 1)
+    result = np.minimum(result / count, 1)
+    return np.where(run.description.reversed, 1 - result, result)
 
 
 @partial(jax.jit, compiler_options=OPTIONS["cpu"])

@@ -1,16 +1,13 @@
 """One row for each identified quantity."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from ...common.errors import InputError
 from ...run.records import Run
-from .axes import labelled
 
 
-def summarise(run: Run, terms: Sequence[str], items: Sequence[str], level: float) -> pd.DataFrame:
+def summarise(run: Run, level: float) -> pd.DataFrame:
     """Return means, central intervals and diagnostics, indexed by names like `coef[age, er]`."""
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
@@ -24,19 +21,19 @@ def summarise(run: Run, terms: Sequence[str], items: Sequence[str], level: float
             "high": high,
             **run.diagnostics[name],
         }
-        places = labelled(name, terms, items)
+        places = run.description.labelled(name)
         at = tuple(np.array(list(places.values()), int).reshape(-1, low.ndim).T)
         chosen = {column: values[at] for column, values in columns.items()}
         tables.append(pd.DataFrame(chosen, pd.Index(list(places), name="quantity"), dtype=float))
     return pd.concat(tables)
 
 
-def quantities(run: Run, terms: Sequence[str], items: Sequence[str]) -> pd.DataFrame:
+def quantities(run: Run) -> pd.DataFrame:
     """Return where each quantity is in the draws, with its diagnostics, the worst R-hat first."""
     rows = {
         label: (name, at, figures["r_hat"][at], figures["ess_bulk"][at])
         for name, figures in run.diagnostics.items()
-        for label, at in labelled(name, terms, items).items()
+        for label, at in run.description.labelled(name).items()
     }
     table = pd.DataFrame(rows.values(), list(rows), ["name", "position", "r_hat", "ess_bulk"])
     return table.sort_values("r_hat", ascending=False, kind="stable")

@@ -1,0 +1,79 @@
+"""The latents' means, and the coefficients' prior, at one state."""
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from ..conditionals.hierarchy import DEVIATION
+from ..conditionals.reporting import log_count, true_yes
+from ..model.arrays import Model, State
+from ..numerics.clusters import take
+from ..numerics.linear import diagonal
+
+
+def count_true(model: Model, state: State) -> Float[Array, " row"]:
+    """Return each row's number of true "yes" answers."""
+    return jnp.sum(true_yes(state.latents, model.answers, model.report), axis=0)
+
+
+def _row_factors(model: Model, state: State) -> Float[Array, "block rank row"]:
+    if model.clusters is None:
+        return state.latents[:, :0]
+    return jnp.where(model.active[:, None], take(state.factors, model.clusters.codes), 0)
+
+
+def _report_predictors(model: Model, state: State) -> Float[Array, "extra row"]:
+    if model.tie_centre is None:
+        return model.own
+    return jnp.vstack([model.own, log_count(count_true(model, state)) - model.tie_centre])
+
+
+def row_predictors(model: Model, state: State) -> Float[Array, "block other row"]:
+    """Return what the rows of `coef` after the design's multiply, and 0 in inactive rows."""
+    extra = jnp.where(model.active[:, None], _report_predictors(model, state), 0)
+    return jnp.concatenate([_row_factors(model, state), extra], axis=1)
+
+
+def cell_offsets(model: Model, cell_coef: Array) -> Float[Array, "item row"]:
+    """Return what the cell predictors add to the report block's means."""
+    assert model.cells is not None
+    return sum(own[:, None] * model.cells.values[:, t] for t, own in enumerate(cell_coef))  # type: ignore[return-value]
+
+
+def fixed_means(model: Model, state: State) -> Float[Array, "block item row"]:
+    """Return the latents' means without cluster effects."""
+    coef, terms = jnp.swapaxes(state.coef, 1, 2), len(model.design)
+    means = [
+        *(coef[: model.sloped, :, :terms] @ model.design),
+        *(coef[model.sloped :, :, :1] * model.design[0]),
+    ]
+    for t, values in enumerate(_report_predictors(model, state), model.loadings.stop):
+        means[model.report] += coef[model.report, :, t, None] * values
+    if model.cells is not None:
+        means[model.report] += cell_offsets(model, state.cell_coef)
+    return jnp.stack(means)
+
+
+def with_cluster_effects(model: Model, state: State, fixed: Array) -> Array:
+    """Add `αᵀW` to each row of `fixed`."""
+    if model.clusters is None:
+        return fixed
+    return fixed + jnp.swapaxes(state.coef[:, model.loadings], 1, 2) @ _row_factors(model, state)
+
+
+def slope_multiplier(model: Model, state: State) -> Float[Array, "block coef"]:
+    """Return `τ` for the design's slopes, and 1 for the other rows of `coef`."""
+    row = jnp.arange(state.coef.shape[1])
+    return jnp.where((row > 0) & (row < len(model.design)), state.slope_scale[:, None], 1)
+
+
+def widened_variance(model: Model, state: State) -> Float[Array, "block coef"]:
+    """Return each row's prior variance about its level, before `τ` multiplies it."""
+    return model.prior.variance + (DEVIATION * state.effect_scale) ** 2
+
+
+def cell_departures(model: Model, cell_coef: Array, covariance: Array) -> Float[Array, "cell item"]:
+    """Return how many prior SDs the identified cell coefficients lie from their prior means."""
+    assert model.cells is not None
+    scale = jnp.sqrt(diagonal(covariance[model.report]))
+    return (cell_coef / scale - model.cells.mean) / model.cells.sd

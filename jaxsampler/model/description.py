@@ -1,0 +1,150 @@
+"""The one value that says what is fitted. It is stored with every run, as JSON.
+
+Nothing else works the blocks out from a model's or a draw's name.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..conditionals.reporting import HISTORY_TERMS, TIE_TERM
+from .prior import BlockPrior
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How a design's terms become the columns that the sampler sees."""
+
+    terms: list[str]
+    basis: list[list[float]] | None
+    """(term, column), or None where they are the same."""
+    covariate: list[int]
+    """For each column, the first of its covariate."""
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.eye(len(self.terms)) if self.basis is None else np.array(self.basis)
+
+
+@dataclass(frozen=True)
+class CellTerm:
+    """A predictor that differs from item to item. Each list has an entry for each item.
+
+    Its coefficients are `mean + sd (m + N(0, 1))`, with one `m ~ N(0, level_variance)` for all.
+    """
+
+    name: str
+    """One of the history's terms. Any other is 0, so that its centre makes it an intercept."""
+    centre: list[float]
+    mean: list[float]
+    sd: list[float]
+    level_variance: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """One vector of latents for each row."""
+
+    name: str
+    prefix: str
+    """What its names in `draws` begin with."""
+    truthful: bool
+    """Whether it is part of the true answer, in every row. If not, it acts in suspect cells."""
+    has_design: bool
+    """False for a block with only intercepts."""
+    prior: BlockPrior
+    own: Coding | None = None
+    """Predictors that no other block has."""
+    tie_centre: float | None = None
+    """What is taken from the tie to centre it. None where there is no tie."""
+    cells: tuple[CellTerm, ...] = ()
+
+    @property
+    def coef_name(self) -> str:
+        return self.prefix + ("coef" if self.has_design else "mean")
+
+    @property
+    def extra_terms(self) -> list[str]:
+        """The labels of its `extra_coef` in `draws`."""
+        own = self.own.terms[1:] if self.own else []
+        history = [term.name for term in self.cells if term.name in HISTORY_TERMS]
+        return [*own, *[TIE_TERM] * (self.tie_centre is not None), *history]
+
+
+@dataclass(frozen=True)
+class Room:
+    """The sizes to which a model's arrays are padded, so that others can share its programs."""
+
+    rows: int
+    terms: int
+    own: int
+    clusters: int
+    depth: int
+    """The number of tables that sum rows by cluster."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """The blocks of a model, with every default filled in."""
+
+    items: list[str]
+    design: Coding
+    blocks: tuple[Block, ...]
+    rank: int
+    """Factors for each cluster; 0 without clusters."""
+    reversed: list[bool]
+    """For each item, whether the blocks describe its "no"."""
+    room: Room | None = None
+
+    @property
+    def report(self) -> Block | None:
+        return next((block for block in self.blocks if not block.truthful), None)
+
+    @property
+    def gated(self) -> bool:
+        """Whether the true answer has more than one block."""
+        return sum(block.truthful for block in self.blocks) > 1
+
+    def axes(self, name: str) -> dict[str, list[str]]:
+        """Return the axes of one draw of `name`, such as `report_coef`, with their labels."""
+        for block in self.blocks:
+            if name == block.coef_name and block.has_design:
+                return {"term": self.design.terms, "item": self.items}
+            if name == f"{block.prefix}extra_coef":
+                return {"extra_term": block.extra_terms, "item": self.items}
+            if name == f"{block.prefix}corr":
+                return {"item": self.items, "other_item": self.items}
+        return {"item": self.items}
+
+    def labelled(self, name: str) -> dict[str, tuple[int, ...]]:
+        """Map labels like `coef[age, er]` to positions in a draw. A pair of items comes once."""
+        axes = self.axes(name)
+        return {
+            f"{name}[{', '.join(own[k] for own, k in zip(axes.values(), at, strict=True))}]": at
+            for at in np.ndindex(*map(len, axes.values()))
+            if "other_item" not in axes or at[0] < at[1]
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=lambda number: number.item())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        nested: dict[str, Any] = {
+            "design": Coding(**fields["design"]),
+            "blocks": tuple(map(_block, fields["blocks"])),
+            "room": fields["room"] and Room(**fields["room"]),
+        }
+        return cls(**fields | nested)
+
+
+def _block(fields: dict[str, Any]) -> Block:
+    nested: dict[str, Any] = {
+        "prior": BlockPrior(**fields["prior"]),
+        "own": fields["own"] and Coding(**fields["own"]),
+        "cells": tuple(CellTerm(**term) for term in fields["cells"]),
+    }
+    return Block(**fields | nested)

@@ -1,0 +1,45 @@
+"""Shapes that several models can share, so that they share compiled programs too."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+
+from ..numerics.clusters import depth_for
+from .description import Room
+from .problem import Problem
+
+_CELLS_FOR_A_COMPILE = 100_000
+"""Sampling this many more cells to convergence takes about as long as compiling once."""
+
+
+def own_room(problem: Problem) -> Room:
+    """Return the sizes that hold the problem's arrays."""
+    cluster, own = problem.cluster, problem.report_design
+    return Room(
+        rows=len(problem.answers),
+        terms=len(problem.design.terms),
+        own=len(own.terms) - 1 if own else 0,
+        clusters=0 if cluster is None else int(cluster.max()) + 1,
+        depth=0 if cluster is None else depth_for(cluster),
+    )
+
+
+def shared_rooms(problems: Sequence[Problem]) -> list[Room]:
+    """Return a room for each problem, out of a few.
+
+    From the largest down, a problem starts a smaller room only if that spares it and the rest more
+    padding than a compile would cost.
+    """
+    rooms = [own_room(problem) for problem in problems]
+    order = sorted(range(len(rooms)), key=lambda k: -rooms[k].rows)
+    buckets = [order[:1]]
+    for place, k in enumerate(order[1:], 1):
+        rows = rooms[buckets[-1][0]].rows
+        spared = (rows - rooms[k].rows) * (len(order) - place) * len(problems[k].items)
+        if 2 * rooms[k].rows <= rows and spared > _CELLS_FOR_A_COMPILE:
+            buckets.append([])
+        buckets[-1].append(k)
+    for bucket in buckets:
+        largest = Room(*map(max, zip(*(astuple(rooms[k]) for k in bucket), strict=True)))
+        for k in bucket:
+            rooms[k] = largest
+    return rooms
