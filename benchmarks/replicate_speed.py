@@ -3,8 +3,9 @@
     python benchmarks/replicate_speed.py
 
 Both draw GVF tables, take the bounds of both metrics, check the variation, and tally the top and
-bottom 5 and 10 under four scenarios. `analyze` also checks its input and adds the chance bounds
-and the IDEA measures. Each case has its own process, so its compile time and memory are its own.
+bottom 5 and 10 under four scenarios. `analyze` also checks its input and adds the chance bounds,
+the overall and pooled ratios and the IDEA measures. Each case has its own process, so its compile
+time and memory are its own.
 """
 
 import json

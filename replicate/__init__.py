@@ -18,6 +18,7 @@ _EXPORTS = {
     "margin_of_sum": ".maths.margins:margin_of_sum",
     "margin_of_proportion": ".maths.margins:margin_of_proportion",
     "simulate_sites": ".tables.simulate:simulate_sites",
+    "plot_overall": ".report.plots:plot_overall",
     "plot_bounds": ".report.plots:plot_bounds",
     "plot_ranks": ".report.plots:plot_ranks",
     "plot_check": ".report.plots:plot_check",

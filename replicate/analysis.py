@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,35 @@ import pandas as pd
 from jaxsampler.common.errors import InputError
 
 from .census.columns import Columns
-from .findings import bounds, chance, idea, ranks
+from .findings import bounds, chance, disclosure, idea, ranks
+from .findings.overall import overall_finding
+from .findings.pooling import pooled_ratios
+from .findings.record import WITHHELD
 from .result import GroupResults, Result
 from .tables.check import check_variation
 from .tables.percentiles import order_tables
+from .tables.precision import with_sample_sizes
 from .tables.replication import choose_method, replicate_sites, with_target_margins
 from .tables.settings import Settings
 from .tables.sites import Sites, read_sites
 
 _GROUP_REQUIRES = ("focal_clients", "focal_population")
-_GROUP_MAY_HAVE = ("focal_moe", "replicates", "b", "reference_risk")
+_GROUP_MAY_HAVE = (
+    "focal_moe",
+    "replicates",
+    "b",
+    "reference_risk",
+    "reference_share",
+    "focal_label",
+)
 _SHARED_COLUMNS = ("clients", "population", "population_moe", "population_replicates")
 _COUNTS = ("focal_clients", "clients", "focal_population", "population")
+
+
+class _Plan(NamedTuple):
+    columns: dict[str, Any]
+    sites: Sites
+    settings: Settings
 
 
 def analyze(
@@ -66,6 +83,8 @@ def analyze(
         min_cell_size, min_n_size: IDEA's minimum clients and residents in a group, 10 and 30.
         reference_risk: The state's comparison risk, in percent. By default that of all the sites.
         e_formula_errors: The standard errors that the E-formula allows, 1.
+        focal_label: What the report calls the group, such as "Black residents".
+        suppress: Keep counts under this, and whatever would reveal them, out of the saved files.
     """
     columns = {
         "focal_clients": focal_clients,
@@ -78,9 +97,10 @@ def analyze(
         "population_replicates": population_replicates,
     }
     settings = _settings(b=b, method=method, num_tables=num_tables, seed=seed, **options)
-    result = _run(sites, site, columns, read_sites(sites, site, **columns), settings, 0)
-    _mark_discoveries([result])
-    return result
+    if settings.reference_share is not None:
+        raise InputError("reference_share weights several groups. Use analyze_groups, or --group.")
+    plan = _Plan({"site": site, **columns}, read_sites(sites, site, **columns), settings)
+    return _analyze({"": plan}, sites.attrs)[""]
 
 
 def analyze_groups(
@@ -94,7 +114,8 @@ def analyze_groups(
     """Analyse several focal groups, with weighted risk ratios and one false discovery rate.
 
     `groups` maps each name to its `focal_clients` and `focal_population` and, at will, its
-    `focal_moe`, `replicates`, `b` and `reference_risk`. Other arguments are those of `analyze`.
+    `focal_moe`, `replicates`, `b`, `focal_label`, `reference_risk` and `reference_share`, which is
+    its percentage of the state. Other arguments are those of `analyze`.
     """
     if not isinstance(groups, Mapping) or not groups:
         raise InputError("groups must be a dict from each group's name to a dict of its columns.")
@@ -110,20 +131,8 @@ def analyze_groups(
         columns = {role: given.pop(role, None) for role in roles}
         settings = _settings(**given)
         settings.count_tables(len(groups) * len(sites))
-        plans[name] = columns, read_sites(sites, site, **columns), settings
-    results = {
-        name: _run(sites, site, *plan, stream) for stream, (name, plan) in enumerate(plans.items())
-    }
-    weighted = idea.weighted_risk_ratios([plan[1] for plan in plans.values()])
-    for result, ratios in zip(results.values(), weighted, strict=True):
-        result.metrics["weighted_risk_ratio"] = ratios
-        if np.isnan(weighted).all():
-            result.notes.append(
-                "There is no weighted risk ratio. It needs groups that do not overlap, and "
-                "clients outside the focal group."
-            )
-    _mark_discoveries(list(results.values()))
-    return GroupResults(results)
+        plans[name] = _Plan({"site": site, **columns}, read_sites(sites, site, **columns), settings)
+    return GroupResults(_analyze(plans, sites.attrs))
 
 
 def _settings(**options: Any) -> Settings:
@@ -133,48 +142,117 @@ def _settings(**options: Any) -> Settings:
     return Settings(**options)
 
 
-def _run(
-    df: pd.DataFrame,
-    site: str,
-    columns: dict[str, Any],
-    sites: Sites,
-    settings: Settings,
-    stream: int,
-) -> Result:
-    method, unused = choose_method(sites, settings)
-    settings = replace(settings, method=method)
-    num_tables = settings.count_tables(len(sites.names))
+def _analyze(plans: dict[str, _Plan], attrs: Mapping[Any, Any]) -> dict[str, Result]:
+    """Analyse every site, and under `suppress` analyse again without those that are withheld."""
+    results = _run_groups(plans, attrs)
+    if (limit := next(iter(plans.values())).settings.suppress) is None:
+        return results
+    groups = [plan.sites for plan in plans.values()]
+    shown = disclosure.withhold_small(groups, limit)
+    public = _run_groups(
+        {name: plans[name]._replace(sites=x) for name, x in zip(plans, shown, strict=True)}, attrs
+    )
+    joins = disclosure.can_join_overall(groups, shown[0].withheld, limit)
+    return {
+        name: replace(result, public=disclosure.public_findings(result, public[name], joins))
+        for name, result in results.items()
+    }
+
+
+def _run_groups(plans: dict[str, _Plan], attrs: Mapping[Any, Any]) -> dict[str, Result]:
+    make_up = _make_up(plans)
+    results = {name: _run(plans[name], attrs, stream) for stream, name in enumerate(plans)}
+    _mark_discoveries(list(results.values()))
+    if list(plans) == [""]:
+        return results
+    weighted = idea.weighted_risk_ratios([plan.sites for plan in plans.values()], make_up)
+    for result, ratios in zip(results.values(), weighted, strict=True):
+        result.metrics["weighted_risk_ratio"] = ratios
+        if np.isnan(weighted).all():
+            result.notes.append(
+                "There is no weighted risk ratio. It needs groups that do not overlap, and "
+                "clients outside the focal group."
+            )
+    return results
+
+
+def _make_up(plans: dict[str, _Plan]) -> list[float] | None:
+    shares = [x for plan in plans.values() if (x := plan.settings.reference_share) is not None]
+    if shares and (len(shares) < len(plans) or not 1 < sum(shares) <= 100.5):
+        raise InputError(
+            f"reference_share is {shares}. Give every group's percentage of the state, such as "
+            "15 for 15%. Together they are at most 100."
+        )
+    return shares or None
+
+
+def _run(plan: _Plan, attrs: Mapping[Any, Any], stream: int) -> Result:
+    method, unused = choose_method(plan.sites, plan.settings)
+    settings = replace(plan.settings, method=method)
+    num_tables = settings.count_tables(len(plan.sites.names))
     settings = replace(settings, num_tables=num_tables)
-    sites = with_target_margins(sites, settings)
+    sites = with_sample_sizes(with_target_margins(plan.sites, settings), settings)
     tables = replicate_sites(sites, settings, stream)
+    check = check_variation(sites, tables)
+    # A withheld site's area takes part in the draws, so that the others' tables do not change.
+    hidden = sites.withheld
+    sites = sites.withhold(hidden, hidden)
 
     low, high = (percentile / 100 for percentile in settings.percentiles)
-    tail = chance.tail_level(num_tables, low, high)
-    share, focal, other = order_tables(tables, [0, tail, low, 0.5, high])
+    share, focal, other = order_tables(tables, [0, low, high])
     tallies = ranks.tally_ranks(sites, tables, share, settings)
     metrics = {
         **dict(zip(_COUNTS, sites.counts, strict=True)),
         **bounds.point_metrics(sites),
         **bounds.population_bounds(sites, share, focal, other, low, high),
         **chance.chance_bounds(sites, share, low, high),
+        **pooled_ratios(sites, low, high),
         **ranks.mark_stability(sites, tallies, settings, num_tables),
         **idea.idea_measures(sites, settings),
         "p_value": chance.p_values(sites, share, low, high),
     }
+    table = _blank(pd.DataFrame(metrics, sites.names), hidden)
+    table.loc[hidden, "undefined_reason"] = WITHHELD
+    tables.focal[hidden] = np.nan
+    totals = (
+        np.where(hidden[:, None], np.nan, tables.population) if hidden.any() else tables.population
+    )
+    columns = {role: x for role, x in plan.columns.items() if x is not None}
     return Result(
-        metrics=pd.DataFrame(metrics, sites.names).astype({"focal_clients": int, "clients": int}),
+        overall=overall_finding(sites),
+        metrics=table.astype(dict.fromkeys(_COUNTS[:2], "Int64" if hidden.any() else int)),
         ranks=tallies,
         tables=tables.focal.T,
-        population_tables=np.broadcast_to(tables.population, tables.focal.shape).T,
-        check=check_variation(sites, tables),
+        population_tables=np.broadcast_to(totals, tables.focal.shape).T,
+        check=_blank(check, hidden).assign(ok=check["ok"] | hidden),
         settings=settings,
-        columns={"site": site} | {role: x for role, x in columns.items() if x is not None},
-        notes=[*df.attrs.get("notes", []), *unused, *_implausible(sites)],
+        columns=columns,
+        notes=[*attrs.get("notes", []), *unused, *_implausible(sites)],
+        summed={
+            role: variables
+            for name, variables in attrs.get("summed", {}).items()
+            for role in _COUNTS[2:]
+            if columns[role] == name
+        },
+    )
+
+
+def _blank(table: pd.DataFrame, hidden: np.ndarray) -> pd.DataFrame:
+    """Empty the numbers of the hidden rows, and clear their flags."""
+    if not hidden.any():
+        return table
+    numbers, flags = (table.select_dtypes(kind) for kind in ("number", "bool"))
+    return table.assign(
+        **{name: column.mask(hidden) for name, column in numbers.items()},
+        **{name: column & ~hidden for name, column in flags.items()},
     )
 
 
 def _mark_discoveries(results: list[Result]) -> None:
-    q = chance.q_values(np.stack([result.metrics["p_value"].to_numpy() for result in results]))
+    # Withheld sites count as tests that found nothing: it was their counts that left them out.
+    hidden = np.stack([result.withheld for result in results])
+    p = np.where(hidden, 1, np.stack([result.metrics["p_value"] for result in results]))
+    q = np.where(hidden, np.nan, chance.q_values(p))
     for result, row in zip(results, q, strict=True):
         result.metrics["q_value"] = row
         result.metrics["discovery"] = row <= result.settings.fdr

@@ -32,10 +32,10 @@ def analyze(
     ] = None,
     clients: Annotated[str, Option(help="Column of all clients, or a sum: 'a+b'.")] = "clients",
     focal_population: Annotated[
-        Texts, Option(help="Column of focal residents, or with --census a variable. One a group.")
+        Texts, Option(help="Column of focal residents, or Census variables. One a group.")
     ] = None,
     population: Annotated[
-        str, Option(help="Column of all residents, or with --census a variable.")
+        str, Option(help="Column of all residents, or with --census variables: 'B01001_006:012'.")
     ] = "population",
     focal_moe: Annotated[Texts, Option(help="Column of 90% margins. One a group.")] = None,
     population_moe: Annotated[str | None, Option(help="Column of the total's margins.")] = None,
@@ -45,6 +45,12 @@ def analyze(
     ] = None,
     population_replicates: Annotated[str | None, Option(help="The same for the total.")] = None,
     group: Annotated[Texts, Option(help="Name for each group.")] = None,
+    focal_label: Annotated[
+        Texts, Option(help="What the report calls the group: 'Black residents'. One a group.")
+    ] = None,
+    suppress: Annotated[
+        int | None, Option(help="Withhold counts under this, such as 11, from every file.")
+    ] = None,
     census: Annotated[
         list[Path] | None, Option(help="Census download to take populations from. Can be repeated.")
     ] = None,
@@ -72,6 +78,9 @@ def analyze(
     reference_risk: Annotated[
         list[float] | None,
         Option(help="IDEA: the state's comparison risk in percent. One a group."),
+    ] = None,
+    reference_share: Annotated[
+        list[float] | None, Option(help="IDEA: the group's percentage of the state. One a group.")
     ] = None,
     e_formula_errors: Annotated[float, Option(help="IDEA: standard errors allowed.")] = 1,
     out: Out = Path("jaxreplicate-results"),

@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from jaxsampler.common.errors import InputError
 from jaxsampler.common.outputs import output_folder, write_sheet
 from jaxsampler.common.tables import find_column, read_table
@@ -21,10 +23,14 @@ from .result import Result
 from .tables.settings import Settings
 from .tables.simulate import simulate_sites
 
-_PER_GROUP = ("focal_clients", "focal_population", "focal_moe", "replicates", "reference_risk")
+_PER_GROUP = (
+    *("focal_clients", "focal_population", "focal_moe", "replicates", "focal_label"),
+    *("reference_risk", "reference_share"),
+)
 _PASSED_ON = (
     *("site", "clients", "population", "population_moe", "population_replicates", "method"),
     *("num_tables", "seed", "fdr", "min_cell_size", "min_n_size", "e_formula_errors"),
+    "suppress",
 )
 
 
@@ -49,7 +55,7 @@ def analyze_files(given: Mapping[str, Any]) -> None:
         else:
             results = {"": analyze(sites, **next(iter(groups.values())), **options)}
         if from_census:
-            write_sheet(sites, staging / "areas.csv")
+            write_sheet(_publishable(sites, given["site"], results), staging / "areas.csv")
         write_files(results, staging, _command_line(given))
     _print_findings(results, given["out"])
 
@@ -153,6 +159,15 @@ def _uses_census(given: Mapping[str, Any]) -> bool:
     return True
 
 
+def _publishable(sites: pd.DataFrame, site: str, results: Mapping[str, Result]) -> pd.DataFrame:
+    """Under --suppress, only the Census figures of the sites shown: other columns may be small."""
+    if (public := next(iter(results.values())).public) is None:
+        return sites
+    return sites.loc[
+        ~public.withheld.to_numpy(), [find_column(sites, site), *sites.attrs["from_census"]]
+    ]
+
+
 def _command_line(given: Mapping[str, Any]) -> str:
     words = ["jaxreplicate", "analyze", str(given["sites"])]
     for name, value in given.items():
@@ -163,8 +178,9 @@ def _command_line(given: Mapping[str, Any]) -> str:
 
 
 def _print_findings(groups: Mapping[str, Result], folder: Path) -> None:
-    for name, one in groups.items():
-        print(f"{name}: " * bool(name) + wording.headline(one))
-    for caution in dict.fromkeys(text for one in groups.values() for text in wording.cautions(one)):
+    shown = [result.public or result for result in groups.values()]
+    for name, one in zip(groups, shown, strict=True):
+        print(wording.headline(one, name), wording.about_sites(one), sep="\n")
+    for caution in dict.fromkeys(text for one in shown for text in wording.cautions(one)):
         print(f"Note: {caution}")
     print(f"Report: {Path(folder, 'report.html')}")

@@ -66,7 +66,7 @@ def weighted_risk_ratio(clients: Values, population: Values, weights: Values) ->
 def e_formula(area_composition: Values, clients: Values, errors: Values = 1) -> Values:
     """A + k √(A (100 − A) / n): the composition `errors` standard errors above the area's."""
     xp, area, clients, errors = floats(area_composition, clients, errors)
-    return area + errors * xp.sqrt(divide(area * (100 - area), clients))
+    return area + errors * xp.sqrt(divide(area * xp.maximum(100 - area, 0), clients))
 
 
 # The metrics that have flags and ranks, with the value that means "proportional".

@@ -37,6 +37,10 @@ class GroupResults:
         return self.groups[group]
 
     @property
+    def overall(self) -> pd.DataFrame:
+        return stack(self.groups, "overall")
+
+    @property
     def metrics(self) -> pd.DataFrame:
         return stack(self.groups, "metrics")
 

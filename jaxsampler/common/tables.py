@@ -6,7 +6,7 @@ import io
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,15 @@ _HEADER_SEARCH_ROWS = 50
 _DIALECT_SAMPLE_CHARACTERS = 20_000
 
 
-def read_table(path: str | Path, expected: Iterable[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: str | Path, expected: Iterable[str] = (), mend: Callable[[str], str] = str
+) -> pd.DataFrame:
     """Read delimited text, .xlsx, .dta, .sav or .parquet.
 
     Cells of a text file stay text, exactly as written, and an empty cell is missing. `expected`
     names columns that help to find the header below title rows, and the sheet of a workbook.
     `attrs["notes"]` lists, in words for the user, whatever was left out or filled in.
+    `mend` corrects the text of a delimited file before it is split.
     """
     path = Path(path)
     if not path.is_file():
@@ -45,7 +48,7 @@ def read_table(path: str | Path, expected: Iterable[str] = ()) -> pd.DataFrame:
             return pd.read_stata(path, convert_categoricals=False)
         if suffix == ".sav":
             return pd.read_spss(path, convert_categoricals=False)
-        return _read_delimited(path, names)
+        return _read_delimited(mend(read_text(path)), names, path.name)
     except (InputError, OSError, MemoryError):
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
@@ -90,8 +93,7 @@ def find_column(df: pd.DataFrame, name: Hashable) -> Hashable:
     raise InputError(f"There is no column {name!r}. The columns are {shown}{more}.")
 
 
-def _read_delimited(path: Path, names: set[str]) -> pd.DataFrame:
-    text = read_text(path)
+def _read_delimited(text: str, names: set[str], source: str) -> pd.DataFrame:
     dialect = clevercsv.Detector().detect(text[:_DIALECT_SAMPLE_CHARACTERS], delimiters=",;\t|")
     delimiter = (dialect and dialect.delimiter) or ","
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
@@ -100,9 +102,9 @@ def _read_delimited(path: Path, names: set[str]) -> pd.DataFrame:
         rows = list(map(tuple, reader))
     except csv.Error as error:
         raise InputError(
-            f"{path.name}, line {reader.line_num}: {error}. Look for an unpaired quotation mark."
+            f"{source}, line {reader.line_num}: {error}. Look for an unpaired quotation mark."
         ) from error
-    table = _frame(rows, names, path.name)
+    table = _frame(rows, names, source)
     table.attrs["delimiter"] = delimiter
     return table
 

@@ -2,9 +2,12 @@
 
 import pandas as pd
 
-from jaxsampler.common.cells import to_numbers
+from jaxsampler.common.cells import describe_row, to_numbers
+from jaxsampler.common.errors import InputError
 
-_CONTROLLED, _CONTROLLED_API = "*****", -555555555
+from ..maths.margins import CONTROLLED
+
+_CONTROLLED = "*****"
 # The last two are medians in an open-ended bracket, such as "250,000+" and "2,500-".
 _ABSENT = r"\*{2,3}|N|\(X\)|[\d,.]+\+|[\d,.]+-"
 _ABSENT_API = [-222222222, -333333333, -666666666, -888888888, -999999999]
@@ -25,4 +28,11 @@ def census_numbers(cells: pd.Series, *, margins: bool) -> pd.Series:
         cells = text.map(meanings)
     numbers = to_numbers(cells, counts=True)
     numbers = numbers.mask(numbers.isin(_ABSENT_API))
-    return numbers.mask(numbers == _CONTROLLED_API, 0.0 if margins else float("nan"))
+    numbers = numbers.mask(numbers == CONTROLLED, 0.0 if margins else float("nan"))
+    if margins and (negative := (numbers < 0).to_numpy()).any():
+        i = int(negative.argmax())
+        raise InputError(
+            f"Column {cells.name!r}, {describe_row(cells, i)}: {numbers.iloc[i]:.12g} is negative, "
+            "and not a code of the Bureau's. Give the margin, or 0 for a controlled estimate."
+        )
+    return numbers

@@ -1,5 +1,6 @@
 """From Census files to the input of a whole job: an analysis, or the fit of a GVF."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ import pandas as pd
 from jaxsampler.common.errors import InputError
 from jaxsampler.common.tables import fold, read_table
 
-from .acs import find_variable, read_acs
-from .areas import FOCAL, TOTAL, join_areas, service_areas
+from .acs import read_acs
+from .areas import FOCAL, TOTAL, CensusWarning, join_areas, service_areas
 from .geography import geography_level
+from .variables import find_variables, require_counts
 
 Options = dict[str, Any]
 
@@ -33,28 +35,45 @@ def add_populations(
     site, rows = options["site"], read_acs(census)
     members = read_table(areas, [site, geography])
     blocks, pointed = [], {}
+    summed: dict[str, dict[str, str]] = {}
+    notes = list(sites.attrs.get("notes", []))
     for name, group in groups.items():
         variables = group["focal_population"], options["population"]
-        summed = service_areas(
-            rows, members, *variables, site=site, geography=geography, share=share
-        )
-        joined = join_areas(sites, summed, site)
+        with warnings.catch_warnings(
+            action="ignore", category=CensusWarning
+        ):  # They are notes too.
+            table = service_areas(
+                rows, members, *variables, site=site, geography=geography, share=share
+            )
+        joined = join_areas(sites, table, site)
         is_focal = joined.columns.str.startswith(FOCAL)
         prefix = f"{name}_" if len(groups) > 1 else ""
         blocks.append(joined.loc[:, is_focal].add_prefix(prefix))
         roles = ("focal_population", "focal_moe", "replicates")
         pointed[name] = group | _point(joined, roles, FOCAL, prefix)
+        summed |= {prefix * (key == FOCAL[0]) + key: x for key, x in table.attrs["summed"].items()}
+        notes += [note for note in table.attrs["notes"] if note not in notes]
     options = options | _point(
         joined, ("population", "population_moe", "population_replicates"), TOTAL
     )
-    if options["b"] is not None and options["method"] is None:
-        options["method"] = "gvf"  # The user asked for b; the margins merely came with the file.
     added = pd.concat([*blocks, joined.loc[:, ~is_focal]], axis=1)
-    notes = [*sites.attrs.get("notes", []), *joined.attrs["notes"]]
+    if options["method"] is None:
+        margins = added.loc[:, added.columns.str.endswith("_moe")]
+        if options["b"] is not None:
+            options["method"] = (
+                "gvf"  # The user asked for b; any margins merely came with the file.
+            )
+        elif (margins == 0).all(axis=None):
+            options["method"] = "exact"
+        elif not all("focal_moe" in group for group in pointed.values()):
+            raise InputError(
+                "The Census files have no margins of error for the group. Download them too, or "
+                "give --b published, or a b fitted by jaxreplicate gvf."
+            )
     if len(replaced := sites.columns.intersection(added.columns)):
         notes.append(f"The Census figures were used, not the sites' own {', '.join(replaced)}.")
     table = pd.concat([sites.drop(columns=replaced), added], axis=1)
-    table.attrs = sites.attrs | {"notes": notes}
+    table.attrs = sites.attrs | {"notes": notes, "summed": summed, "from_census": list(added)}
     return table, pointed, options
 
 
@@ -75,7 +94,9 @@ def variable_rows(file: Path, variable: str | None, level: str | None) -> pd.Dat
             f"{file.name} has {len(variables)} variables, such as {', '.join(variables[:5])}. "
             "Choose one with --variable."
         )
-    rows = census[census["variable"] == find_variable(census, variable or variables[0])]
+    named = find_variables(census, variable or variables[0])
+    require_counts(named, census)
+    rows = census[census["variable"].isin(list(named))]
     levels = geography_level(rows["geoid"])
     known = levels.value_counts().index.tolist()
     chosen = [

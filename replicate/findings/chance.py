@@ -1,10 +1,10 @@
 """Bounds and p-values that also allow for chance in a site's few clients.
 
-The clients' focal share has its exact (Clopper-Pearson) interval, and the area's share has its
-percentiles over tables. The two errors are independent, so they add in squares: their half-widths
-are the axes of an ellipse around the two shares, and a metric's bounds are its extremes on that
-ellipse. With no error in the population this is the exact interval; with very many clients it is
-the published one. Both metrics flag a site when the ellipse misses the line of equal shares.
+The clients' focal share has its exact (Clopper-Pearson) interval, and the area's share has the beta
+interval of its sample (see `precision`). The two errors are independent, so they add in squares:
+their half-widths are the axes of an ellipse around the two shares, and a metric's bounds are its
+extremes on that ellipse. With no error in the population this is the exact interval. Both metrics
+flag a site when the ellipse misses the line of equal shares.
 """
 
 import numpy as np
@@ -19,28 +19,49 @@ from .bounds import excludes
 _ANGLES = np.linspace(0, np.pi / 2, 65)[:, None]
 _LARGEST_Z = 37.0  # Its normal tail is near the smallest float64.
 
+_KNOTS = np.array([0, 1.2, 2.5, 4.5, 7.5])[:, None]  # Normal scores beyond that of the bounds.
+_NEUTRAL = 1 / 3  # The prior count that leaves a beta distribution's median at the estimate.
 
-def tail_level(num_tables: int, low: float, high: float) -> float:
-    """The most extreme level that the tables estimate well: ten of them lie beyond it."""
-    return min(10 / num_tables, low, 1 - high)
+
+def _area_reach(
+    sites: Sites, upward: np.ndarray, scores: np.ndarray, published: np.ndarray
+) -> np.ndarray:
+    """How far each area's share may lie from its estimate, at normal `scores`, (score, site).
+
+    The first score is that of the bounds, which reach at least to the `published` share.
+    """
+    area, size = divide(sites.focal_population, sites.population), sites.sample_size
+    start = np.where(upward, area, 1 - area)
+    sampled = np.isfinite(size) & sites.testable
+    seen, unseen = start[sampled] * size[sampled], (1 - start[sampled]) * size[sampled]
+    reach = np.zeros(scores.shape)
+    tails = special.ndtr(-scores[:, sampled])
+    reach[:, sampled] = (
+        special.betainccinv(seen + _NEUTRAL, unseen + _NEUTRAL, tails) - start[sampled]
+    )
+    reach[0] = np.fmax(reach[0], np.where(upward, published - area, area - published))
+    return np.maximum.accumulate(np.clip(reach, 0, 1 - start))
 
 
 def chance_bounds(sites: Sites, share: Ordered, low: float, high: float) -> dict[str, np.ndarray]:
     """Return the chance bounds and flags of both compared metrics."""
     f, n = sites.focal_clients, sites.clients
-    observed, area = divide(f, n), share.quantile(0.5)
+    observed, area = divide(f, n), divide(sites.focal_population, sites.population)
     least = np.where(f > 0, special.betaincinv(f, n - f + 1, low), observed)
     most = np.where(f < n, special.betaincinv(f + 1, n - f, high), observed)
 
-    def arc(client_end: np.ndarray, area_level: float) -> tuple[np.ndarray, int, np.ndarray, int]:
+    def arc(client_end: np.ndarray, level: float) -> tuple[np.ndarray, int, np.ndarray, int]:
+        upward, score = np.full(len(f), level > 0.5), np.full((1, len(f)), special.ndtri(level))
+        reach = np.sign(score) * _area_reach(sites, upward, abs(score), share.quantile(level))
         clients = observed + (client_end - observed) * np.cos(_ANGLES)
-        return clients, 1, area + (share.quantile(area_level) - area) * np.sin(_ANGLES), 1
+        return clients, 1, area + reach * np.sin(_ANGLES), 1
 
+    lower_arc, upper_arc = arc(least, 1 - low), arc(most, 1 - high)
     columns: dict[str, np.ndarray] = {}
     for name, (metric, reference) in metrics.COMPARED.items():
         # At the end of the lower arc an all-focal site has no risk ratio; `fmin` passes over it.
-        lower = np.fmin.reduce(metric(*arc(least, 1 - low)))
-        upper = metric(*arc(most, 1 - high)).max(0)
+        lower = np.fmin.reduce(metric(*lower_arc))
+        upper = metric(*upper_arc).max(0)
         columns |= {
             f"{name}_chance_low": lower,
             f"{name}_chance_high": upper,
@@ -55,32 +76,27 @@ def p_values(sites: Sites, share: Ordered, low: float, high: float) -> np.ndarra
     With no error in the population, this is twice the exact binomial tail.
     """
     f, n = sites.focal_clients, sites.clients
-    observed, area = divide(f, n), share.quantile(0.5)
+    observed, area = divide(f, n), divide(sites.focal_population, sites.population)
     over = observed > area
     gap = abs(observed - area)
 
-    def reach(level_over: float, level_under: float) -> tuple[np.ndarray, np.ndarray]:
-        end = np.where(over, share.quantile(1 - level_over), share.quantile(level_under))
-        return -special.ndtri(np.where(over, level_over, level_under)), abs(end - area)
-
-    tail = tail_level(share.num_tables, low, high)
-    (near_z, near), (far_z, far) = reach(low, 1 - high), reach(tail, tail)
-    slope = np.where(far_z > near_z + 1e-9, divide(far - near, far_z - near_z), near / near_z)
+    scores = _KNOTS + special.ndtri(np.where(over, 1 - low, high))
+    published = np.where(over, share.quantile(1 - low), share.quantile(1 - high))
+    reach = np.vstack([np.zeros(len(f)), _area_reach(sites, over, scores, published)])
+    scores = np.vstack([np.zeros(len(f)), scores])
+    slopes, widths = np.diff(reach, axis=0) / np.diff(scores, axis=0), np.diff(scores, axis=0)
+    widths[-1] = np.inf
+    seen, unseen = np.where(over, f, n - f), np.where(over, n - f, f)
 
     below, above = np.zeros_like(gap), np.full_like(gap, _LARGEST_Z)
     for _ in range(45):
         z = (below + above) / 2
-        area_axis = np.where(z < near_z, near * z / near_z, near + slope * (z - near_z))
+        area_axis = (slopes * np.clip(z - scores[:-1], 0, widths)).sum(0)
         client_axis = np.sqrt(np.maximum(gap**2 - area_axis**2, 0))
-        chance = np.where(
-            over,
-            special.betainc(f, n - f + 1, np.clip(observed - client_axis, 0, 1)),
-            special.betainc(n - f, f + 1, np.clip(1 - observed - client_axis, 0, 1)),
-        )
+        chance = special.betainc(seen, unseen + 1, np.clip(divide(seen, n) - client_axis, 0, 1))
         misses = chance < special.ndtr(-z)
         below, above = np.where(misses, z, below), np.where(misses, above, z)
-    testable = (n > 0) & (area > 0) & (area < 1)
-    return np.where(testable, 2 * special.ndtr(-below), np.nan)
+    return np.where(sites.testable, 2 * special.ndtr(-below), np.nan)
 
 
 def q_values(p: np.ndarray) -> np.ndarray:

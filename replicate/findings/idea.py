@@ -12,7 +12,10 @@ from ..tables.sites import Sites
 def idea_measures(sites: Sites, settings: Settings) -> dict[str, np.ndarray]:
     """Return the alternate risk ratio, the E-formula, and the minimum sizes' verdicts."""
     f, n, F, N = sites.counts
-    reference = settings.reference_risk or metrics.comparison_risk(*(x.sum() for x in sites.counts))
+    all_f, all_n, all_F, all_N = (x.sum() for x in sites.counts)
+    region_enough = all_n - all_f >= settings.min_cell_size and all_N - all_F >= settings.min_n_size
+    pooled = metrics.comparison_risk(all_f, all_n, all_F, all_N) if region_enough else np.nan
+    reference = settings.reference_risk or pooled
     alternate = metrics.alternate_risk_ratio(f, F, reference)
     focal_enough = (f >= settings.min_cell_size) & (settings.min_n_size <= F)
     others_enough = (n - f >= settings.min_cell_size) & (settings.min_n_size <= N - F)
@@ -30,11 +33,13 @@ def idea_measures(sites: Sites, settings: Settings) -> dict[str, np.ndarray]:
     }
 
 
-def weighted_risk_ratios(groups: Sequence[Sites]) -> np.ndarray:
-    """Return (group, site), weighting by all sites' residents. NaN where the groups overlap.
+def weighted_risk_ratios(groups: Sequence[Sites], make_up: Sequence[float] | None) -> np.ndarray:
+    """Return (group, site), or NaN where the groups overlap. People in no group form one more.
 
-    People in none of the groups form one more.
+    `make_up` is each group's percentage of the state, and by default of all sites' residents.
     """
+    hidden = np.any([group.withheld for group in groups], axis=0)
+    groups = [group.withhold(hidden, hidden) for group in groups]
 
     def with_rest(parts: list[np.ndarray], total: np.ndarray) -> np.ndarray:
         rest = total - sum(parts)
@@ -44,4 +49,5 @@ def weighted_risk_ratios(groups: Sequence[Sites]) -> np.ndarray:
     residents = with_rest([group.focal_population for group in groups], groups[0].population)
     if (clients < 0).any() or (residents < 0).any():
         return np.full((len(groups), len(clients)), np.nan)
-    return metrics.weighted_risk_ratio(clients, residents, residents.sum(0)).T[:-1]
+    weights = residents.sum(0) if make_up is None else [*make_up, max(0, 100 - sum(make_up))]
+    return metrics.weighted_risk_ratio(clients, residents, weights).T[:-1]

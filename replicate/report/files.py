@@ -13,15 +13,16 @@ from jaxsampler.common.outputs import write_sheet
 from ..census.gvf import GvfFit
 from ..findings.record import Findings, stack
 
-_SHEETS = ("metrics", "ranks", "check")
+_SHEETS = ("overall", "metrics", "ranks", "check")
 FILES = (*(f"{name}.csv" for name in _SHEETS), "tables.csv", "report.html")
 FIT_FILES = ("gvf.csv", "gvf.png")
 
 
 def write_files(groups: Mapping[str, Findings], folder: Path, command: str) -> None:
-    """Write each named group's findings into `folder`."""
+    """Write each named group's findings into `folder`, as far as they may be published."""
     from .page import render_report  # Loads matplotlib, which an analysis alone does not need.
 
+    groups = {name: findings.public or findings for name, findings in groups.items()}
     for name in _SHEETS:
         write_sheet(stack(groups, name), folder / f"{name}.csv")
     _write_tables(groups, folder / "tables.csv")

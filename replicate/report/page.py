@@ -18,6 +18,8 @@ from ..metrics import COMPARED
 from . import plots, wording
 
 _MOST_NAMED = 12  # Sites named in one sentence.
+_MOST_LISTED = 5  # Sites at each end of the summary.
+_SMALL = 11
 _MOST_NOTABLE = 30  # Sites in the close-up of a large analysis.
 
 
@@ -36,7 +38,13 @@ def render_report(groups: Mapping[str, Findings], command: str = "") -> str:
 
 
 def _describe(name: str, result: Findings) -> dict[str, Any]:
-    table, settings = result.metrics, result.settings
+    table, settings = result.metrics[~result.withheld], result.settings
+    table = table.astype({"focal_clients": int, "clients": int})
+    check = result.check[~result.withheld]
+    pooled = table.dropna(subset="risk_ratio_pooled").sort_values(
+        "risk_ratio_pooled", ascending=False
+    )
+    listed = min(_MOST_LISTED, len(pooled) // 2) * wording.sites_differ(result)
     f, n = table["focal_clients"], table["clients"]
     ordered = table.sort_values(["relative_difference", "p_value"], ascending=[False, True])
     ranked = table.dropna(subset="relative_difference")
@@ -55,10 +63,22 @@ def _describe(name: str, result: Findings) -> dict[str, Any]:
         "name": name,
         "settings": settings,
         "table": table,
-        "check": result.check,
+        "check": check,
         "sampled": varies,
         "level": settings.percentiles[1] - settings.percentiles[0],
-        "headline": wording.headline(result),
+        "label": wording.group_label(result, name),
+        "overall": result.overall,
+        "verdict": wording.verdict(result),
+        "headline": wording.headline(result, name),
+        "picture": result.overall["sites"] > 0
+        and _image(lambda ax: plots.plot_overall(result, ax), 2.5, "the overall and site ratios"),
+        "about_sites": wording.about_sites(result),
+        "sites_differ": wording.sites_differ(result),
+        "pooled": _records(pooled),
+        "highest": _records(pooled.head(listed)),
+        "lowest": _records(pooled[::-1].head(listed)),
+        "shows_small": any(x.between(1, _SMALL - 1).any() for x in (f, n - f)),
+        "summed": result.summed,
         "cautions": wording.cautions(result),
         "solid": _records(wording.solid_findings(result)),
         "rows": _records(ordered),
@@ -66,13 +86,13 @@ def _describe(name: str, result: Findings) -> dict[str, Any]:
         "all_focal": _names(table[(f == n) & (n > 0)]),
         "undefined": _names(table[table["relative_difference"].isna()]),
         "unstable": _names(table[table["unstable"]]),
-        "bounds": {metric: bounds(metric) for metric in COMPARED},
+        "bounds": {metric: bounds(metric) for metric in COMPARED if len(table)},
         "notable": None if notable is None else bounds("relative_difference", notable),
         "scenarios": [describe_scenario(added) for added in settings.scenarios.values()],
         "tallies": [_tally(result, metric, end) for metric in COMPARED for end in ENDS],
         "check_plot": varies
         and _image(lambda ax: plots.plot_check(result, ax), 3, "replicate SE over its target"),
-        "check_rows": _records(result.check.sort_values("ok", kind="stable")),
+        "check_rows": _records(check.sort_values("ok", kind="stable")),
     }
 
 
@@ -110,12 +130,16 @@ def _number(value: float, places: int = 2) -> str:
     return f"{value:,.{places if abs(value) < 1000 else 0}f}".replace("-", "−")
 
 
+def _is_names(source: Any) -> bool:
+    return isinstance(source, list | tuple) and all(isinstance(name, str) for name in source)
+
+
 def _python_call(groups: Mapping[str, Findings]) -> str:
     def arguments(result: Findings) -> dict[str, str]:
         given = result.columns | asdict(result.settings)
         # Replicates passed as an array are data, so they appear by name, as the sites do.
         return {
-            k: k if hasattr(x, "shape") and x.shape else repr(x)
+            k: k if k.endswith("replicates") and np.ndim(x) and not _is_names(x) else repr(x)
             for k, x in given.items()
             if x is not None
         }

@@ -19,6 +19,45 @@ _BLUE, _PALE, _RED, _GREY = "#1f5fa8", "#b9cde6", "#c2410c", "#5b6572"
 _PLAIN = ticker.StrMethodFormatter("{x:,.10g}")
 
 
+def plot_overall(result: Findings, ax: Axes | None = None) -> Axes:
+    """The overall risk ratio with its 95% interval, above each site's partly pooled ratio."""
+    ax = open_axes(ax, (8, 2.6))
+    table = result.metrics.dropna(subset="risk_ratio_pooled")
+    ratios = table["risk_ratio_pooled"].to_numpy()
+    overall = result.overall[["risk_ratio_low", "risk_ratio", "risk_ratio_high"]].to_numpy()
+    known = np.array([0.6, 1.7, *ratios, *overall[(overall > 0) & np.isfinite(overall)]])
+    left, right = known.min() / 1.25, known.max() * 1.25
+    low, middle, high = overall.clip(left, right)
+    ax.plot([low, high], [1, 1], color=_PALE, lw=12, solid_capstyle="butt", label="95% interval")
+    ax.plot(middle, 1, "D", color=_BLUE, ms=8, clip_on=False)
+    # Multiples of the golden ratio scatter the sites evenly, and alike on every run.
+    heights = 0.7 * (np.arange(len(table)) * 0.618034 % 1) - 0.35
+    for solid, colour, label in ((False, _GREY, "Site"), (True, _RED, "Solid finding")):
+        if (chosen := table["discovery"].to_numpy() == solid).any():
+            size, alpha = 5 if solid or len(table) < 100 else 2.5, 1 if solid else 0.6
+            ax.plot(
+                ratios[chosen],
+                heights[chosen],
+                "o",
+                ms=size,
+                color=colour,
+                alpha=alpha,
+                label=label,
+            )
+    ax.axvline(1, color="black", lw=0.8)
+    ax.set_xscale("log")
+    steps = (1, 1.5, 2, 3, 5, 7) if right / left < 20 else (1, 2, 5) if right / left < 2e3 else (1,)
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+    ax.xaxis.set_major_formatter(_PLAIN)
+    ax.set_yticks([0, 1], ["Each site,\npartly pooled", "All sites"])
+    ax.set(xlim=(left, right), ylim=(-0.6 if len(table) else 0.5, 1.5))
+    ax.set_xlabel("Chance of being a client, relative to others in the area (1 is equal)")
+    ax.grid(axis="x", alpha=0.25)
+    _legend(ax)
+    return ax
+
+
 def plot_bounds(
     result: Findings,
     metric: str = "relative_difference",

@@ -32,7 +32,10 @@ class Settings:
     min_cell_size: int = 10
     min_n_size: int = 30
     reference_risk: float | None = None
+    reference_share: float | None = None
     e_formula_errors: float = 1
+    suppress: int | None = None
+    focal_label: str | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.b, str) and self.b == "published":
@@ -71,8 +74,13 @@ class Settings:
         _require("fdr", self.fdr, _within(self.fdr, 0, 1), "between 0 and 1, such as 0.05")
         check_whole("min_cell_size", self.min_cell_size, 0)
         check_whole("min_n_size", self.min_n_size, 0)
-        if (risk := self.reference_risk) is not None:
-            _require("reference_risk", risk, _within(risk, 0, 100) and risk > 0, "a percentage")
+        for name in ("reference_risk", "reference_share"):
+            if (percent := getattr(self, name)) is not None:
+                _require(name, percent, _within(percent, 0, 100) and percent > 0, "a percentage")
+        if self.suppress is not None:
+            check_whole("suppress", self.suppress, 2)
+        label = self.focal_label
+        _require("focal_label", label, isinstance(label, str | None), "text")
         errors = self.e_formula_errors
         _require("e_formula_errors", errors, _within(errors, 0), "a number, 0 or more")
 

@@ -1,7 +1,9 @@
 """Check a table of sites and turn it into arrays."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,27 @@ from ..census.columns import replicate_columns, site_names, terms
 from ..maths.margins import NUM_REPLICATES
 
 _LARGEST_COUNT = 1e12
+_COUNTS = ("focal_clients", "clients", "focal_population", "population")
+_AREA = ("focal_population", "population", "focal_moe", "population_moe")
+# How publishers mark a count that they withhold: a bound, a range, a symbol or a word, or a
+# negative code that no slip of the hand produces, such as -9, -11 or -666666666.
+_WITHHELD = re.compile(
+    r"n? ?(?:[<>]=?|[≤≥]|(?:less|fewer) than|under) ?\d+|\d+ ?(?:-|–|to) ?\d+|\d+ or (?:less|fewer)"
+    r"|\*+|[‡†]|\(?[nsx]\)?|suppressed|withheld|redacted|masked|[-−](?:9|(\d)\1+)(?:\.0+)?",
+    re.IGNORECASE,
+)
+_PERCENT = re.compile(r"percent|%|(?<![a-z])pct(?![a-z0-9])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Sites:
-    """One focal group's counts, in float64, a value a site. Replicates are (site, 80)."""
+    """One focal group's counts, in float64, a value a site. Replicates are (site, 80).
+
+    A withheld site has no clients here, and nothing is reported of it.
+    """
 
     names: pd.Index
+    withheld: np.ndarray
     focal_clients: np.ndarray
     clients: np.ndarray
     focal_population: np.ndarray
@@ -31,6 +47,7 @@ class Sites:
     population_moe: np.ndarray | None = None
     replicates: np.ndarray | None = None
     population_replicates: np.ndarray | None = None
+    sample_size: Any = None  # See `precision`.
 
     @property
     def counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -44,6 +61,28 @@ class Sites:
         focal, total = self.focal_moe, self.population_moe
         return none if focal is None else focal, none if total is None else total
 
+    @property
+    def testable(self) -> np.ndarray:
+        """The sites that have clients, and an area that may hold both groups."""
+        _, n, F, N = self.counts
+        return (n > 0) & (N > 0) & (np.isfinite(self.sample_size) | ((F > 0) & (F < N)))
+
+    @cached_property
+    def area_numbers(self) -> np.ndarray:
+        """A number for each site, shared by those whose population figures are the same."""
+        return np.unique(self.focal_population + 1j * self.population, return_inverse=True)[1]
+
+    def withhold(self, clients: np.ndarray, areas: np.ndarray) -> "Sites":
+        """Forget the clients of some sites, and also the `areas` of some of those."""
+        erased = dict.fromkeys(_COUNTS[:2], clients)
+        erased |= dict.fromkeys((*_AREA, "replicates", "population_replicates"), areas)
+        changes: dict[str, Any] = {
+            name: np.where(chosen, 0, values.T).T
+            for name, chosen in erased.items()
+            if (values := getattr(self, name)) is not None
+        }
+        return replace(self, withheld=self.withheld | clients, **changes)
+
 
 def read_sites(df: pd.DataFrame, site: str, **columns: Any) -> Sites:
     """Read the fields of `Sites` from `columns`, which says where in `df` each one is."""
@@ -56,15 +95,19 @@ def read_sites(df: pd.DataFrame, site: str, **columns: Any) -> Sites:
             f"together, or use a column other than {site!r} that tells the sites apart."
         )
     table = df.set_axis(names)
+    withheld = np.zeros(len(names), bool)
+    for label in (label for role in _COUNTS for label in terms(table, columns[role])):
+        withheld |= _marks_withheld(table[label])
     arrays: dict[str, Any] = {}
     for role, source in columns.items():
         if source is None:
             continue
         if role.endswith("replicates"):
-            arrays[role] = _read_replicates(table, df.index, source, role)
+            arrays[role] = _read_replicates(table, df.index, source, role, withheld)
         else:
-            arrays[role] = sum(_read_counts(table[label], role) for label in terms(table, source))
-    sites = Sites(names, **arrays)
+            labels = terms(table, source)
+            arrays[role] = sum(_read_counts(table[label], role, withheld) for label in labels)
+    sites = Sites(names, withheld, **arrays)
     for part, whole in (("focal_clients", "clients"), ("focal_population", "population")):
         # A total that was added up from fractions can fall short of its part by rounding.
         if (over := arrays[part] > arrays[whole] * (1 + 1e-12)).any():
@@ -79,14 +122,31 @@ def read_sites(df: pd.DataFrame, site: str, **columns: Any) -> Sites:
     return sites
 
 
-def _read_counts(cells: pd.Series, role: str) -> np.ndarray:
+def _marks_withheld(cells: pd.Series) -> np.ndarray:
+    numeric = pd.api.types.is_numeric_dtype(cells)
+    distinct = (cells[(cells < 0).fillna(False)] if numeric else cells).unique()
+    marks = [cell for cell in distinct if _WITHHELD.fullmatch(" ".join(str(cell).split()))]
+    return cells.isin(marks).to_numpy(bool)
+
+
+def _read_counts(cells: pd.Series, role: str, withheld: np.ndarray) -> np.ndarray:
+    """Read a column, with 0 for the sites withheld."""
+    if _PERCENT.search(str(cells.name)) and (to_numbers(cells[~withheld]) <= 100).all():
+        raise InputError(
+            f"Column {cells.name!r} holds percentages, by its name. Give counts of people as "
+            f"{role}, or rename the column if it does hold counts."
+        )
+    cells = cells[~withheld]
     if role.endswith("clients"):
         values = to_numbers(cells, counts=True).to_numpy()
     else:
         values = census_numbers(cells, margins=role.endswith("moe")).to_numpy()
     problems = [
         (np.isnan(values), "gives no number. Fill it in, or remove the site."),
-        ((values < 0) & (not role.endswith("replicates")), "is negative. Correct it."),
+        (
+            (values < 0) & (not role.endswith("replicates")),
+            "is negative. Correct it, or type * if it is the code of a withheld count.",
+        ),
         (abs(values) > _LARGEST_COUNT, f"is past the limit of {_LARGEST_COUNT:,.0f}. Correct it."),
         (
             (np.round(values) != values) & role.endswith("clients"),
@@ -99,10 +159,14 @@ def _read_counts(cells: pd.Series, role: str) -> np.ndarray:
             cell = "an empty cell" if cells.isna().iloc[i] else repr(cells.tolist()[i])
             site = cells.index.tolist()[i]
             raise InputError(f"Column {cells.name!r}, site {site!r}: {cell} {problem}")
-    return values
+    counts = np.zeros(len(withheld))
+    counts[~withheld] = values
+    return counts
 
 
-def _read_replicates(table: pd.DataFrame, rows: pd.Index, source: Any, role: str) -> np.ndarray:
+def _read_replicates(
+    table: pd.DataFrame, rows: pd.Index, source: Any, role: str, withheld: np.ndarray
+) -> np.ndarray:
     if isinstance(source, str):
         source = replicate_columns(source)
     if isinstance(source, pd.DataFrame):
@@ -124,13 +188,15 @@ def _read_replicates(table: pd.DataFrame, rows: pd.Index, source: Any, role: str
             f"each of the {len(table)} sites."
         )
     columns = frame.set_axis(table.index).items()
-    return np.column_stack([_read_counts(cells, role) for _, cells in columns])
+    return np.column_stack([_read_counts(cells, role, withheld) for _, cells in columns])
 
 
 def _refuse_total_row(sites: Sites) -> None:
     """A row that is the sum of the others would be analysed as one more site."""
     counts = np.stack(sites.counts)
     is_sum = np.isclose(2 * counts, counts.sum(1, keepdims=True), rtol=1e-9).all(0)
+    if sites.withheld.any():  # Their counts are missing from the sum.
+        is_sum = (2 * counts >= counts.sum(1, keepdims=True)).all(0) & ~sites.withheld
     for name in sites.names[is_sum]:
         if "total" in fold(name) or fold(name) in ("all", "allsites", "sum", "overall"):
             raise InputError(f"Site {name!r} is the sum of the other rows. Remove that row.")

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import jaxreplicate as jr
+from jaxreplicate.findings import ranks
 from jaxreplicate.tables import replication
 
 
@@ -60,6 +61,16 @@ def test_tallies_match_a_full_ranking(noisy):
             place = values.rank(axis=1, method="max", ascending=end == "bottom")
             for k in (3, 10, 14):
                 assert rows[f"{end}{k}"].tolist() == (place <= k).sum().tolist()
+
+
+@pytest.mark.parametrize("first_tables", [1, 8])
+def test_tallies_that_skip_distant_sites_are_the_same(noisy, monkeypatch, first_tables):
+    monkeypatch.setattr(ranks, "_CROWD", 0)
+    monkeypatch.setattr(ranks, "_FIRST_TABLES", first_tables)
+    sites = noisy.metrics.iloc[:, :4].reset_index()
+    sites = sites.assign(focal_moe=8 * sites["focal_population"] ** 0.5, total_moe=100)
+    again = jr.analyze(sites, **noisy.columns, **vars(noisy.settings))
+    pd.testing.assert_frame_equal(again.ranks, noisy.ranks)
 
 
 def test_equal_fractions_tie(make_sites):
@@ -162,6 +173,15 @@ def test_idea_measures(make_sites):
     np.testing.assert_allclose(table["idea_risk_ratio"], [2, 4, 41 / 31])
 
 
+def test_no_alternate_ratio_without_a_large_enough_region(make_sites):
+    sites = make_sites((20, 24, 100, 400), (12, 17, 60, 100))
+    table = jr.analyze(sites, method="exact").metrics
+    assert table[["alternate_risk_ratio", "idea_risk_ratio"]].isna().all(axis=None)
+    assert (
+        jr.analyze(sites, method="exact", min_cell_size=9).metrics["idea_risk_ratio"].notna().all()
+    )
+
+
 def test_several_groups(make_sites):
     sites = make_sites((10, 21, 100, 350), (5, 30, 400, 650), f2=[10, 5], F2=[200, 100])
     groups = {
@@ -174,6 +194,11 @@ def test_several_groups(make_sites):
     assert result.ranks["group"].value_counts().to_dict() == {"one": 16, "two": 16}
     expected = stats.false_discovery_control(result.metrics["p_value"])
     np.testing.assert_allclose(result.metrics["q_value"], expected)
+    state = {name: groups[name] | {"reference_share": x} for name, x in (("one", 20), ("two", 10))}
+    weighted = jr.analyze_groups(sites, state, method="exact")["one"].metrics["weighted_risk_ratio"]
+    assert weighted["A"] == pytest.approx(0.8 * 10 / (0.1 * 5 + 0.7 * 2))
+    with pytest.raises(jr.InputError, match="every group"):
+        jr.analyze_groups(sites, groups | {"one": state["one"]}, method="exact")
     overlapping = jr.analyze_groups(sites.assign(F2=300), groups, method="exact")
     assert overlapping.metrics["weighted_risk_ratio"].isna().all()
     assert "overlap" in overlapping["one"].notes[0]

@@ -1,4 +1,6 @@
+import gzip
 import json
+import zipfile
 from functools import cache
 
 import numpy as np
@@ -6,7 +8,7 @@ import pandas as pd
 import pytest
 
 import jaxreplicate as jr
-from jaxreplicate.census.acs import REPLICATES
+from jaxreplicate.census.layouts import REPLICATES
 
 COUNTIES, MIAMI = "acs_b02001_counties_2018.csv", "acs_b03002_miami_dade.csv"
 SE_ERROR = 5 / np.sqrt(2 * 10_000)  # Five Monte Carlo errors of a normal SD.
@@ -65,6 +67,8 @@ ROW = "0500000US01001,01001,A,12,3\n"
         ("GEO_ID,DP05_0038PE,DP05_0038PM\n0500000US01001,12.0,±3\n", "DP05_0038P"),
         ("GEOID,NAME,blackE,blackM\n0500000US01001,A,12,3\n", "black"),
         ("B02001_003E,B02001_003M,state,county\n12,3,01,001\n", "B02001_003"),
+        ("B02001_003E,B02001_003M,state,county\n12,3,1,1.0\n", "B02001_003"),
+        ("#GEO_ID|B02001_003E|B02001_003M\n0500000US01001|12|3\n", "B02001_003"),
     ],
 )
 def test_other_layouts(tmp_path, text, variable):
@@ -224,3 +228,138 @@ def test_a_zero_with_flat_replicates_keeps_its_margin(make_sites):
     replicates = np.stack([np.zeros(80), 90 + np.arange(80) % 7])
     zero = jr.analyze(sites, focal_moe="moe", replicates=replicates).tables[:, 0]
     assert zero.mean() == pytest.approx(5, abs=5 * 5 / np.sqrt(10_000))
+
+
+def one_site(census, geoids, focal="B1_001", total="B1_001", **columns):
+    members = pd.DataFrame({"site": "A", "geoid": geoids, **columns})
+    return jr.service_areas(census, members, focal, total).iloc[0]
+
+
+def counts_of(tmp_path, *geoids):
+    return read(tmp_path, "GEO_ID,B1_001E,B1_001M\n" + "".join(f"{x},100,10\n" for x in geoids))
+
+
+def test_packed_downloads(census, shared, tmp_path):
+    name = "acs_dp02_stray_quotes.csv"
+    content = (shared / "census" / name).read_bytes()
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(content))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for member in ("x/A-Column-Metadata.csv", "A-Table-Notes.txt", "__MACOSX/._A-Data.csv"):
+            archive.writestr(member, "not,data")
+        archive.writestr("../A-Data.csv", content)
+    for packed in ("a.csv.gz", "a.zip"):
+        pd.testing.assert_frame_equal(jr.read_acs(tmp_path / packed), census(name))
+    assert census(name).attrs["labels"]["DP02_0115"].endswith('less than "very well"')
+    with pytest.raises(jr.InputError, match="Cannot unpack"):
+        read(tmp_path, "cut short", "b.zip")
+
+
+def test_full_counts_have_no_error(census, tmp_path):
+    site = one_site(census("decennial_p2_illinois.csv"), ["17001000100"], "P2_006", "P2_001N")
+    assert site.tolist() == ["A", 117, 0, 4644, 0]
+    tidy = read(tmp_path, "GEOID,NAME,variable,value\n01001,A,P1_001N,12\n")
+    assert tidy[["estimate", "moe"]].to_numpy().tolist() == [[12, 0]]
+
+
+@pytest.mark.parametrize("geoid", ["01001020100", "G0100010020100", "1400000US01001020100"])
+def test_nhgis_extracts(tmp_path, geoid):
+    census = read(
+        tmp_path,
+        "GISJOIN,STATE,GEOID,NAME_E,AQNGE001,AQNGE002,NAME_M,AQNGM001,AQNGM002,U7B001\n"
+        "GIS Join Match Code,State,Id,Name,Estimates: Total,Estimates: Black,Name,M,M,Total\n"
+        "G0100010020100,Alabama,,T,900,40,T,80,25,950\n",
+    )
+    assert one_site(census, [geoid], "AQNGE002", "U7B001").tolist() == ["A", 40, 25, 950, 0]
+
+
+@pytest.mark.parametrize(
+    ("row", "moe"),
+    [
+        ("01001,B02001_001,500,", 0),
+        ("01001,hispanic,500,NA", 0),
+        ("01001,B02001_003,500,NA", np.nan),
+        ("01001,B01001B_001,500,", np.nan),
+        ("01001020100,B02001_001,500,NA", np.nan),
+    ],
+)
+def test_a_blank_margin_is_0_only_where_it_can_be_controlled(tmp_path, row, moe):
+    census = read(tmp_path, f"GEOID,variable,estimate,moe\n{row}\n01003,B02001_002,9,5\n")
+    np.testing.assert_array_equal(census["moe"], [moe, 5])
+
+
+def test_a_saved_table_keeps_its_unknown_margins(tmp_path):
+    census = read(tmp_path, "GEO_ID,B01003_001E,B01003_001M\n01001,500,**\n01003,700,9\n")
+    np.testing.assert_array_equal(read(tmp_path, census.to_csv(index=False))["moe"], [np.nan, 9])
+    with pytest.raises(jr.InputError, match="-661938534 is negative"):
+        one_site(census.assign(moe=-661938534.0), ["01003"], "B01003_001", "B01003_001")
+
+
+@pytest.mark.parametrize("cell", ["", ",500"])
+def test_a_controlled_total_among_variance_replicates(tmp_path, cell):
+    header = ",".join(["TBLID,GEOID,NAME,ORDER,ESTIMATE,MOE", *REPLICATES])
+    census = read(tmp_path, f"{header}\nB1,05000US01001,A,1,500,{(cell or ',') * 80}\n")
+    assert one_site(census, ["01001"])[["focal_moe", "Var_Rep80"]].tolist() == [0, 500]
+
+
+def test_old_and_new_prefixes_are_one_geography(tmp_path):
+    (tmp_path / "old.csv").write_text("GEO_ID,B1_002E,B1_002M\n05000US01001,7,1\n")
+    counts_of(tmp_path, "0500000US01001")
+    census = jr.read_acs([tmp_path / "old.csv", tmp_path / "acs.csv"])
+    for geoid in ("01001", "05000US01001", "0500000US01001"):
+        assert one_site(census, [geoid], "B1_002").tolist() == ["A", 7, 1, 100, 10]
+
+
+@pytest.mark.parametrize(
+    ("geoids", "overlap"),
+    [
+        (["0400000US12", "0400001US12"], True),
+        (["0400001US12", "0500000US12086"], True),
+        (["0100000US", "310M500US12060"], True),
+        (["0400001US12", "0400043US12"], False),
+        (["0400000US12", "310M500US12060"], False),
+        (["0500000US01001", "9700000US0100190"], False),
+    ],
+)
+def test_overlap_follows_the_level_of_an_id(tmp_path, geoids, overlap):
+    census = counts_of(tmp_path, *geoids)
+    if overlap:
+        with pytest.raises(jr.InputError, match="counted twice"):
+            one_site(census, geoids)
+    else:
+        assert one_site(census, geoids)["population"] == 200
+
+
+def test_a_bare_id_means_the_whole_geography(tmp_path):
+    with pytest.raises(jr.InputError, match="not in the Census data"):
+        one_site(counts_of(tmp_path, "0400001US12"), ["12"])
+
+
+def test_crosswalk_weights(tmp_path):
+    census = counts_of(tmp_path, "01001", "01003")
+    for weights in ({"RES_RATIO": [1, 0.05]}, {"x": ["1", "0,5"]}, {"pct": ["100%", "5%"]}):
+        with pytest.raises(jr.InputError, match=f"'{next(iter(weights))}'.*--share"):
+            one_site(census, ["01001", "01003"], **weights)
+    site = one_site(census, ["01001", "01001"], zip=[36003, 36006], share=[0.2, 0.5])
+    assert site[["population", "population_moe"]].tolist() == pytest.approx([70, 7])
+
+
+@pytest.mark.parametrize("variable", ["DP05_0038PE", "DP05_0018E", "DP05_0004E"])
+@pytest.mark.parametrize("labelled", [True, False])
+def test_only_counts_are_summed(census, variable, labelled):
+    table = census("acs_dp05_percentages.csv").copy()
+    table.attrs = table.attrs if labelled else {}
+    assert one_site(table, ["06037"], "DP05_0038E", "DP05_0033E")["focal_population"] == 780_993
+    with pytest.raises(jr.InputError, match="percentage"):
+        one_site(table, ["06037"], variable, "DP05_0033E")
+
+
+@pytest.mark.parametrize(
+    ("focal", "total", "doubt"),
+    [
+        ("DP05_0005:0007", "DP05_0001", "ages 0 to 14, but the total covers all ages"),
+        ("DP05_0038", "DP05_0033 + DP05_0034E", "DP05_0034 .* is part of DP05_0033"),
+    ],
+)
+def test_labels_that_show_a_mistake(census, focal, total, doubt):
+    with pytest.warns(UserWarning, match=doubt):
+        one_site(census("acs_dp05_percentages.csv"), ["06037"], focal, total)

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import jaxreplicate as jr
 from jaxreplicate.cli import app
 from jaxsampler.common.command import run
+from jaxsampler.common.outputs import output_folder
 
-EXPECTED = ["check.csv", "metrics.csv", "ranks.csv", "report.html", "tables.csv"]
+EXPECTED = ["check.csv", "metrics.csv", "overall.csv", "ranks.csv", "report.html", "tables.csv"]
 FROM_CENSUS = "analyze s.csv --census acs.csv --focal-population B1_001 --population B1_001"
 
 
@@ -57,6 +59,8 @@ def test_new_york_suspensions(cli, shared):
     assert (status, len(table), table["clients"].sum()) == (0, 1590, 2358 + 284)
     assert table.loc[2878, "risk_ratio"] == pytest.approx((38 / 300) / (16 / 1275))
     assert table.loc[2878, "discovery"]
+    overall = pd.read_csv("out/overall.csv").iloc[0].round(1)
+    assert [overall["observed"], *overall.filter(like="risk_ratio")] == [2358, 4.4, 3.8, 5.1]
     assert table["undefined_reason"].str.contains("no clients").sum() == 1000
 
 
@@ -84,6 +88,35 @@ def test_two_groups_from_a_census_file(cli, tmp_path):
     np.testing.assert_allclose(targets, [40, np.hypot(30, 20), 20, np.hypot(50, 10)])
     assert set(pd.read_csv("out/ranks.csv")["scenario"]) == {"unadjusted", "ten"}
     assert list(pd.read_csv("out/tables.csv")) == ["table", "x: B", "x: 007", "y: B", "y: 007"]
+
+
+def test_the_papers_job_from_census_files(cli, shared, tmp_path):
+    (tmp_path / "a.csv").write_text("site,geoid\nCook,17031\nAutauga,01001\n")
+    (tmp_path / "s.csv").write_text(
+        "site,focal_clients,clients,staff\nCook,20,50,3\nAutauga,4,30,7\n"
+    )
+    files = [f"--census {shared}/census/acs_api_b01001{x}_no_margins.json" for x in ("b", "")]
+    job = f"analyze s.csv {' '.join(files)} --areas a.csv --num-tables 30 --out out --overwrite "
+    job += "--focal-population B01001B_006:010+B01001B_021:025 --population "
+    assert "--b published" in cli(f"{job} B01001_006:012+B01001_030:036")[1]
+    status, said = cli(f"{job} B01001_006:012+B01001_030:036 --b published")
+    assert status == 0 and "ages" not in said
+    assert pd.read_csv("out/metrics.csv").iloc[0, 3:5].tolist() == [337_861, 1_490_085]
+    assert "Female: 30 to 34 years" in (tmp_path / "out/report.html").read_text()
+    said = cli(f"{job} B01001_006:010+B01001_030:034 --b published --suppress 11")[1]
+    assert "covers ages 15 to 34, but the total covers ages 15 to 24" in said
+    areas = pd.read_csv("out/areas.csv")
+    assert areas["site"].tolist() == ["Cook"] and "staff" not in areas
+
+
+def test_a_held_folder_stops_every_command(cli, make_sites, tmp_path):
+    make_sites((1, 2, 30, 40)).to_csv("s.csv", index=False)
+    with output_folder("o", []):
+        for line in ("demo", "analyze s.csv --b 1", "gvf s.csv --estimate clients --moe clients"):
+            assert "Another run" in cli(f"{line} --out o --overwrite")[1]
+        with pytest.raises(jr.InputError, match="Another run"):
+            jr.analyze(pd.read_csv("s.csv"), method="exact").save("o")
+    assert not list((tmp_path / "o").iterdir())
 
 
 def test_gvf_leaves_a_state_out_of_its_tracts(cli, shared, tmp_path):
@@ -116,6 +149,7 @@ def test_gvf_on_two_columns(cli, tmp_path):
         ("analyze s.csv --census s.csv", "--areas"),
         (f"{FROM_CENSUS} --areas spare.csv", "'a', which is not one of the sites"),
         (f"{FROM_CENSUS} --areas short.csv", "'A' has no service area"),
+        (f"{FROM_CENSUS} --areas areas.csv --out . --overwrite", "would replace the input"),
         ("gvf s.csv --estimate clients", "both --estimate and --moe"),
         ("demo --seed -1", "seed is -1"),
     ],

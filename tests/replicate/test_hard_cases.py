@@ -55,7 +55,7 @@ def test_edge_sites(make_sites, case, tmp_path):
     assert (result.tables >= 0).all() and (result.tables <= result.population_tables).all()
     zero = result.tables[:, 5]
     if "moe" in case:
-        assert (zero > 0).all() and np.quantile(zero, 0.9) < 15
+        assert (zero > 0).all() and zero.mean() > 15 / 3 - 0.25
     else:
         assert not zero.any()
     if case == "gvf":
@@ -93,12 +93,12 @@ def test_counts_typed_with_separators(make_sites):
         ((1, 5, 3, 2), {}, "Site 'B' has 3 in 'focal_population' but only 2"),
         ((1, 5, -3, 2), {}, "site 'B': -3 is negative"),
         ((1.5, 5, 1, 2), {}, "site 'B': 1.5 is not a whole number"),
-        (("<5", 5, 1, 2), {}, "'focal_clients', site 'B': '<5' is not a number"),
-        ((1, 5, "<5", 2), {}, "'focal_population', site 'B': '<5' is not a number"),
+        (("few", 5, 1, 2), {}, "'focal_clients', site 'B': 'few' is not a number"),
+        ((-1, 5, 1, 2), {}, "site 'B': -1 is negative"),
+        (PLAIN, {"moe": [1, -7]}, "site 'B': -7 is negative"),
         ((None, 5, 1, 2), {}, "site 'B': an empty cell"),
         ((1, 5, 1, np.inf), {}, "site 'B': inf is past the limit"),
         ((1, 5, "1.000", 2_000), {}, "thousands separator"),
-        ((1, 5, -666666666, 2), {}, "site 'B': -666666666 gives no number"),
         (PLAIN, {"moe": [1, "**"]}, r"site 'B': '\*\*' gives no number"),
         (PLAIN, {"site": ["A", "A "]}, "Site 'A' has more than one row"),
         (PLAIN, {"site": ["A", None]}, "data row 2, is empty"),
@@ -123,6 +123,7 @@ def test_bad_sites_are_named(make_sites, row, columns, message):
         ({"b": 1, "percentiles": (0.1, 0.9)}, "such as 10 and 90"),
         ({"b": 1, "scenarios": {"x": (-1, 0)}}, "Scenario 'x'"),
         ({"b": 1, "clients": "client"}, "Did you mean 'clients'"),
+        ({"b": 1, "suppress": 1}, "suppress is 1"),
         ({"b": 1, "tops": 3}, "no option 'tops'"),
         ({"replicates": np.ones((1, 79))}, "80 variance replicates"),
     ],
@@ -130,3 +131,8 @@ def test_bad_sites_are_named(make_sites, row, columns, message):
 def test_bad_options(make_sites, options, message):
     with pytest.raises(jr.InputError, match=message):
         jr.analyze(make_sites(PLAIN), **options)
+
+
+def test_a_column_of_percentages_is_refused(make_sites):
+    with pytest.raises(jr.InputError, match="'pct_black' holds percentages"):
+        jr.analyze(make_sites(PLAIN, pct_black=10.0), focal_population="pct_black", method="exact")

@@ -46,6 +46,12 @@ def test_margin_of_a_sum_counts_one_zero():
     assert jr.margin_of_sum([0, 0, 0, 41], [22, 22, 22, 37]) == pytest.approx(43.05, abs=0.005)
 
 
+def test_a_code_is_never_squared():
+    assert jr.margin_of_sum([9, 41], [-555555555, 37]) == 37
+    assert np.isnan(jr.margin_of_sum([9, 41], [-222222222, 37]))
+    assert jr.margin_of_proportion(10, 3, 100, -555555555) == 0.03
+
+
 def test_margin_of_a_proportion():
     total = [466_037, 97_360, 67_101]
     total_moe = jr.margin_of_sum(total, [391, 572, 459])

@@ -1,0 +1,136 @@
+"""Site ratios that borrow strength from each other, by a hierarchical model.
+
+    log ratio of a site ~ centre + spread × Student t(4)
+    centre ~ N(0, 2.5²),  spread² ~ Gamma(3/4, rate 1/2)
+
+Given its ratio, a site's focal clients are binomial, with the area's share known or sampled. The
+heavy tails let one site stand far from the rest, and the spread's prior, which vanishes at 0,
+keeps a few sites from being taken as identical.
+
+Everything is summed on grids, so no random numbers are drawn: ratios on one grid that is finest
+near the overall ratio, and centre and spread on a second, which closes in on their
+posterior.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Float
+
+from ..maths.two_samples import fitted_shares
+from ..tables.sites import Sites
+
+_NODES, _OWN_NODES, _CENTRES, _SPREADS = 256, 64, 20, 16
+_REACH, _LARGEST_SPREAD = 12.0, 4.0  # In log ratios.
+_ZOOMS = 5
+_NEGLIGIBLE = 9.0  # A fall in log density.
+
+
+def pooled_ratios(sites: Sites, low: float, high: float) -> dict[str, np.ndarray]:
+    """Return each site's posterior median, and its quantiles at `low` and `high`."""
+    used = sites.testable
+    ratios = np.full((3, len(used)), np.nan)
+    if used.any():
+        f, n, F, N = (values[used] for values in sites.counts)
+        sides = (f * (1 - F / N)).sum() + 0.5, ((n - f) * F / N).sum() + 0.5
+        rows = np.stack([f / n, n, F / N, n / sites.sample_size[used]])
+        # Sites without clients pad the rows to one of a few sizes, each compiled once.
+        step = max(64, 2 ** (len(f).bit_length() - 3))
+        padding = np.tile([[0.5], [0], [0.5], [0]], -len(f) % step)
+        logs = _posterior_quantiles(
+            np.hstack([rows, padding]),
+            np.log(sides[0] / sides[1]),
+            np.sqrt(1 / sides[0] + 1 / sides[1]),
+            np.array([0.5, low, high]),
+        )
+        ratios[:, used] = np.exp(np.asarray(logs, float)[: len(f)].T)
+    return {
+        f"risk_ratio_pooled{end}": x for end, x in zip(("", "_low", "_high"), ratios, strict=True)
+    }
+
+
+@jax.jit
+def _posterior_quantiles(
+    rows: Float[Array, "4 site"], middle: Array, error: Array, levels: Sequence[float]
+) -> Float[Array, "site level"]:
+    """`middle` and `error` are a rough overall log ratio and its standard error."""
+    end = jnp.arcsinh(_REACH / error)
+
+    def at(place: Array) -> Array:
+        """The log ratio at a place on the grid, from 0 to 1."""
+        return middle + error * jnp.sinh((2 * place - 1) * end)
+
+    places = jnp.linspace(0, 1, _NODES)
+    nodes = at(places)
+    cell = at(places + 0.5 / _NODES) - at(places - 0.5 / _NODES)
+    likelihood = _likelihood(rows, nodes)
+
+    def weigh(window: Array) -> tuple[Array, Array, Array]:
+        """Each pair's prior over the nodes, each site's evidence for it, and its log posterior."""
+        place = _across(window[0], _CENTRES)[:, None, None]
+        root = _across(window[1], _SPREADS)[:, None]
+        half_step = (window[0, 1] - window[0, 0]) / (2 * _CENTRES)
+        centre, width = at(place), at(place + half_step) - at(place - half_step)
+        spread = _LARGEST_SPREAD * root**2
+        # No narrower than either grid, which would leave gaps between the priors.
+        scale = jnp.maximum(spread, 0.5 * jnp.maximum(width, jnp.interp(place, places, cell)))
+        prior = cell * lax.rsqrt(1 + ((nodes - centre) / scale) ** 2 / 4) ** 5
+        prior = (prior / prior.sum(-1, keepdims=True)).reshape(-1, _NODES)
+        evidence = jnp.matmul(likelihood, prior.T, precision="highest") + 1e-30
+        hyper = jnp.log(width * (root + 1e-3) ** 2) - (centre / 2.5) ** 2 / 2 - spread**2 / 2
+        return prior, evidence, jnp.log(evidence).sum(0) + hyper.ravel()
+
+    def zoom(_: int, state: tuple[Array, tuple]) -> tuple[Array, tuple]:
+        window, weighed = state[0], weigh(state[0])
+        kept = (weighed[2] > weighed[2].max() - _NEGLIGIBLE).reshape(_CENTRES, _SPREADS)
+        spans = jnp.stack([_span(kept.any(1)), _span(kept.any(0))])
+        return jnp.clip(window[:, :1] + spans * jnp.diff(window), 0, 1), weighed
+
+    whole = jnp.array([[0.0, 1], [0, 1]])
+    unset = jax.tree.map(jnp.zeros_like, jax.eval_shape(weigh, whole))
+    _, (prior, evidence, log_posterior) = lax.fori_loop(0, _ZOOMS, zoom, (whole, unset))
+    # What all the other sites say about each site's ratio.
+    borrowed = jnp.matmul(jax.nn.softmax(log_posterior) / evidence, prior, precision="highest")
+
+    def quantiles(row: Array, borrowed: Array, likelihood: Array) -> Array:
+        """Sum again on a grid of the site's own, as its posterior can be narrower than a cell."""
+        mass = borrowed * likelihood
+        own = _across(jnp.clip(_span(mass > mass.max() * jnp.exp(-_NEGLIGIBLE)), 0, 1), _OWN_NODES)
+        density = jnp.interp(own, places, borrowed) * _likelihood(row, at(own))
+        below = jnp.cumsum(density) - density / 2
+        return at(jnp.interp(jnp.asarray(levels) * density.sum(), below, own))
+
+    return jax.vmap(quantiles)(rows.T, borrowed, likelihood)
+
+
+def _across(ends: Array, count: int) -> Array:
+    return jnp.linspace(ends[0], ends[1], count)
+
+
+def _span(kept: Array) -> Array:
+    """From just before the first point kept to just after the last, on a grid from 0 to 1."""
+    last = len(kept) - 1
+    return jnp.stack([jnp.argmax(kept) - 1.5, last - jnp.argmax(kept[::-1]) + 1.5]) / last
+
+
+def _likelihood(
+    rows: Float[Array, "4 *site"], log_ratios: Float[Array, " node"]
+) -> Float[Array, "*site node"]:
+    """The chance of a site's focal clients, given the focal total of clients and sample together.
+
+    Conditioning removes the area's unknown share. The slope of the log is observed less fitted
+    clients, and it is summed outward from its peak, as large counts would cancel in float32.
+    """
+    observed, clients, area, weight = rows[..., None]
+    fitted, fitted_area = fitted_shares(observed, area, weight, jnp.exp(log_ratios))
+    slope = clients * (observed - fitted)
+    rise = (slope[..., 1:] + slope[..., :-1]) / 2 * jnp.diff(log_ratios)
+    none, axis = jnp.zeros_like(observed), rise.ndim - 1
+    before = lax.cumsum(jnp.concatenate([jnp.maximum(rise, 0), none], -1), axis, reverse=True)
+    after = lax.cumsum(jnp.concatenate([none, jnp.minimum(rise, 0)], -1), axis)
+    # The saddlepoint factor, without which the ratios of small areas would be biased.
+    information = weight * fitted * (1 - fitted) + fitted_area * (1 - fitted_area) + 1e-12
+    return jnp.exp(after - before) * jnp.sqrt(information / information.max(-1, keepdims=True))
