@@ -39,7 +39,7 @@ def analyze_files(given: Mapping[str, Any]) -> None:
     options = {name: given[name] for name in _PASSED_ON} | _parse_numbers(given)
     groups = _groups(given)
     from_census = _uses_census(given)
-    names = FILES + ("areas.csv",) * from_census
+    names = (*FILES, "areas.csv")  # Always, so that an earlier run's does not stay.
     for path in (given["sites"], given["areas"], *(given["census"] or [])):
         if path and any(Path(path).resolve() == Path(given["out"], n).resolve() for n in names):
             raise InputError(f"The results would replace the input {path}. Choose another --out.")
