@@ -67,4 +67,9 @@ class Problem:
     @property
     def admissions(self) -> np.ndarray:
         """The answers as the model takes them: 1 for the answer that is never false."""
-        return np.where(self.reversed & (self.answers >= 0), 1 - self.answers, self.answers)
+        return admissions(self.answers, self.reversed)
+
+
+def admissions(answers: np.ndarray, overreported: np.ndarray) -> np.ndarray:
+    """Exchange "yes" and "no" in the `overreported` items of `answers` (row, item)."""
+    return np.where(overreported & (answers >= 0), 1 - answers, answers)
