@@ -3,47 +3,48 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from ..common.errors import InputError
+from ..data.suspicion import ballots
 from ..results.analysis.design import Design, indicator
 from ..results.analysis.domains import DomainMeans, ratio
-from ..results.analysis.newton import Logistic
 from ..results.analysis.outcomes import Outcomes
+from .fitted import fitted_values
 from .partition import Partition
 
-# A standard normal prior on each standardised slope keeps separated fits finite. The intercept
-# is left almost free.
-_SLOPE_PRECISION, _INTERCEPT_PRECISION = 1.0, 0.01
-# More rows than this would cost time and hardly move the fitted values.
-_MOST_FITTED_ROWS = 20_000
 
-
-def has_arms(suspect: np.ndarray | None) -> bool:
-    """Whether there are both trusted and suspect rows to compare."""
-    return suspect is not None and bool(suspect.any())
+def arm_rows(suspect: np.ndarray | None, fewest: int = 0) -> list[np.ndarray]:
+    """The rows of each arm, of every split of `suspect` that leaves `fewest` rows on both sides."""
+    pairs = [[~rows, rows] for rows, _ in ballots(suspect)]
+    large = [pair for pair in pairs if min(map(np.count_nonzero, pair)) >= fewest]
+    return [arm for pair in large or pairs for arm in pair]
 
 
 class Arms:
-    """The two arms of a split-ballot survey. Arrays by arm have the trusted one first."""
+    """The two arms of a split-ballot survey. Arrays by arm have the trusted one first.
 
-    def __init__(self, outcomes: Outcomes) -> None:
-        suspect = outcomes.survey.suspect
-        if suspect is None or not has_arms(suspect):
+    `suspect` is bool (row, outcome), where a composite is suspect if any of its items is. With
+    `by_row` it is (row, 1), for figures of whole rows, and follows the first item with both arms.
+    """
+
+    def __init__(self, outcomes: Outcomes, by_row: bool = False) -> None:
+        if not (splits := ballots(outcomes.survey.suspect)):
             raise InputError(
-                "This check compares trusted with suspect rows, and the fit has no suspect rows. "
-                "Pass suspect= to js.fit."
+                "This check compares trusted with suspect rows, and the fit has no suspect rows "
+                "or no trusted ones. Pass suspect= to js.fit."
             )
-        self.outcomes, self.suspect = outcomes, suspect
-
-    def cells(self, partition: Partition) -> np.ndarray:
-        """int (row,): each row's subgroup and arm, as one code."""
-        return partition.codes + len(partition.labels) * self.suspect
+        self.outcomes = outcomes
+        self.suspect = splits[0][0][:, None] if by_row else outcomes.suspect
 
     def sum(self, partition: Partition, values: np.ndarray) -> np.ndarray:
         """Total `values` (row, column) into (arm, subgroup, column)."""
-        size = len(partition.labels)
-        return (indicator(self.cells(partition), 2 * size) @ values).reshape(2, size, -1)
+        total = indicator(partition.codes, len(partition.labels))
+        return np.stack([total @ (values * arm) for arm in (~self.suspect, self.suspect)])
+
+    def spread(self, partition: Partition, values: np.ndarray) -> np.ndarray:
+        """Give each row the `values` (arm, subgroup, column) of its own, with 0 for NaN."""
+        trusted, suspect = np.nan_to_num(values)[:, partition.codes]
+        return np.where(self.suspect, suspect, trusted)
 
     def mean(self, partition: Partition, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Average `values` (row, column) into (arm, subgroup, column), with like-shaped weights."""
@@ -51,8 +52,7 @@ class Arms:
 
     def centre(self, partition: Partition, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """`values` less the mean of each row's subgroup and arm."""
-        means = np.nan_to_num(self.mean(partition, values, weight))
-        return values - means.reshape(-1, means.shape[-1])[self.cells(partition)]
+        return values - self.spread(partition, self.mean(partition, values, weight))
 
     def effective_size(self, partition: Partition, counted: np.ndarray) -> np.ndarray:
         """`effective_size` (arm, subgroup, column) of the `counted` cells."""
@@ -70,22 +70,23 @@ class Arms:
         weight = design.weight[:, None] * applicable
         totals = self.sum(partition, weight)
         scale = ratio(totals.sum(axis=0), totals) * np.array([1, -1])[:, None, None]
-        by_row = np.nan_to_num(scale).reshape(-1, values.shape[1])[self.cells(partition)]
+        scores = self.spread(partition, scale) * self.centre(partition, values, weight)
         means = DomainMeans(design, partition.codes, applicable)
-        _, variance = means.mean_and_variance(by_row * self.centre(partition, values, weight))
+        _, variance = means.mean_and_variance(scores)
         return np.where(np.isnan(scale).any(axis=0), np.nan, variance), np.maximum(means.df, 1)
 
     @cached_property
     def from_covariates(self) -> np.ndarray:
         """(row, outcome): fitted values of the suspect rows' imputed answers on the covariates."""
-        return self._fitted(self._covariates, self.suspect, np.empty((0, len(self.outcomes.names))))
+        outcomes = self.outcomes
+        return fitted_values(self._covariates, outcomes.average, outcomes.applicable & self.suspect)
 
     @cached_property
     def from_other_items(self) -> np.ndarray:
         """(row, outcome): fitted values of the trusted answers on covariates and other items."""
-        members = self.outcomes.members
-        items = _standardised(self.outcomes.average[:, : len(members)])
-        return self._fitted(np.hstack([self._covariates, items]), ~self.suspect, ~members)
+        outcomes, members = self.outcomes, self.outcomes.members
+        x = np.hstack([self._covariates, _standardised(outcomes.average[:, : len(members)])])
+        return fitted_values(x, outcomes.average, outcomes.applicable & ~self.suspect, ~members)
 
     @cached_property
     def _covariates(self) -> np.ndarray:
@@ -94,21 +95,6 @@ class Arms:
         for position, group in enumerate(survey.groups.values()):
             groups[group.rows, position] = 1
         return np.hstack([survey.design, _standardised(groups)])
-
-    def _fitted(self, x: np.ndarray, rows: np.ndarray, optional: np.ndarray) -> np.ndarray:
-        """Fit each outcome in `rows`. `optional` (column, outcome) picks among x's last columns."""
-        rows = np.flatnonzero(rows)
-        if len(rows) > _MOST_FITTED_ROWS:
-            rows = np.random.default_rng(0).choice(rows, _MOST_FITTED_ROWS, replace=False)
-        solver = Logistic(x[rows])
-        precision = np.r_[_INTERCEPT_PRECISION, np.full(x.shape[1] - 1, _SLOPE_PRECISION)]
-        always = np.ones(x.shape[1] - len(optional))
-        y, counted = self.outcomes.average[rows], self.outcomes.applicable[rows]
-        coef = [
-            solver.fit(y[:, j], counted[:, j], precision, np.r_[always, optional[:, j]])[0]
-            for j in range(y.shape[1])
-        ]
-        return special.expit(x @ np.column_stack(coef))
 
 
 def effective_size(n: np.ndarray, total: np.ndarray, squares: np.ndarray) -> np.ndarray:

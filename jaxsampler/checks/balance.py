@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
+from ..data.design import Recipe
 from ..data.scaling import unusual_rows
 from ..data.survey import Survey
 from ..results.analysis.domains import ratio
@@ -31,10 +32,22 @@ def sample_sizes(arms: Arms, partition: Partition) -> pd.DataFrame:
 
 def covariates(survey: Survey, min_rows: int = 0) -> pd.DataFrame:
     """The model's predictors in their own units, less those that single out under `min_rows`."""
-    values = survey.design @ np.linalg.inv(survey.recipe.scaling.to_original)[:, 1:]
+    return _common(survey, survey.recipe, survey.design, min_rows)
+
+
+def report_covariates(survey: Survey, min_rows: int = 0) -> pd.DataFrame:
+    """Likewise the predictors of hiding alone, in the suspect rows."""
+    if survey.report_recipe is None or survey.report_design is None or survey.suspect is None:
+        return pd.DataFrame()
+    design = survey.report_design[survey.suspect.any(axis=1)]
+    return _common(survey, survey.report_recipe, design, min_rows)
+
+
+def _common(survey: Survey, recipe: Recipe, design: np.ndarray, min_rows: int) -> pd.DataFrame:
+    values = design @ np.linalg.inv(recipe.scaling.to_original)[:, 1:]
     shown = unusual_rows(values) >= min_rows
-    shown &= np.array([not survey.names_few(term, min_rows) for term in survey.terms[1:]], bool)
-    return pd.DataFrame(values, columns=survey.terms[1:]).loc[:, shown]
+    shown &= np.array([not survey.names_few(term, min_rows) for term in recipe.terms[1:]], bool)
+    return pd.DataFrame(values, columns=recipe.terms[1:]).loc[:, shown]
 
 
 def covariate_balance(arms: Arms, partition: Partition, x: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from ..results.analysis.design import indicator
 from ..results.analysis.domains import ratio
 from ..results.analysis.rates import outcome_table
 from .arms import Arms
@@ -46,11 +45,10 @@ def compare_rates(arms: Arms, partition: Partition) -> pd.DataFrame:
 
 def _between(arms: Arms, partition: Partition) -> np.ndarray:
     """The variance of the gap between imputations, which fill trusted rows' blanks too."""
-    outcomes, size = arms.outcomes, len(partition.labels)
-    total = indicator(arms.cells(partition), 2 * size).multiply(outcomes.design.weight).tocsr()
-    sums = np.stack([total @ completed for completed in outcomes.imputations()])
-    rates = ratio(sums, total @ outcomes.applicable)
-    gaps = rates[:, :size] - rates[:, size:]
+    outcomes, weight = arms.outcomes, arms.outcomes.design.weight[:, None]
+    sums = np.stack([arms.sum(partition, weight * y) for y in outcomes.imputations()])
+    rates = ratio(sums, arms.sum(partition, weight * outcomes.applicable))
+    gaps = rates[:, 0] - rates[:, 1]
     return gaps.var(axis=0, ddof=int(outcomes.m > 1))
 
 

@@ -5,14 +5,17 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..common.wording import counted
+from ..data.survey import Survey
+from .partition import WHOLE
 from .predictive import JOINT
 
 _MOST_NAMED = 3
 _CAUSES = {
     "weights": "mostly from a few heavy weights",
     "covariates": "mostly because the two groups differ in their covariates",
-    "model": "mostly unexplained by the model, so consider adding that column to the covariates",
+    "model": "mostly unexplained by the model",
 }
+WITHHELD_DOUBT = "Some of the correction rests on too few rows to show here: see fit.check()."
 _ADD_GATE = (
     ' Correlations alone do not explain how many "yes" answers people give: try model="cr-probit".'
 )
@@ -28,7 +31,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def from_scan(scan: pd.DataFrame) -> Finding:
+def from_scan(scan: pd.DataFrame, survey: Survey) -> Finding:
     if scan.empty:
         return Finding(None, "There are too few trusted or suspect rows to check any subgroup.")
     flagged = scan[scan["flagged"]]
@@ -40,13 +43,45 @@ def from_scan(scan: pd.DataFrame) -> Finding:
             "imputed and trusted rates differ no more than chance allows.",
         )
     worst = flagged.reset_index().drop_duplicates("subgroup")
+    named = worst.head(_MOST_NAMED)
     details = [
-        f"Where {row.subgroup}, {row.item} is {row.trusted:.1%} in the trusted rows and "
-        f"{row.imputed:.1%} as imputed, {_CAUSES[row.cause]}.".replace("Where all,", "Overall,", 1)
-        for row in worst.head(_MOST_NAMED).itertuples()
+        f"{f'Where {row.subgroup}' if row.subgroup != WHOLE else 'Overall'}, {row.item} is "
+        f"{row.trusted:.1%} in the trusted rows and {row.imputed:.1%} as imputed, "
+        f"{_CAUSES[row.cause]}."
+        for row in named.itertuples()
     ]
+    unexplained = named.loc[named["cause"] == "model", "column"]
+    # A gap in the whole shows in every large subgroup too, and then no column is to blame.
+    overall = ((flagged["cause"] == "model") & (flagged["column"] == "")).any()
+    columns = [unexplained.iloc[0], ""] if overall and len(unexplained) else unexplained
+    details += dict.fromkeys(_advice(column, survey, scan.attrs["arms"]) for column in columns)
     verb = "needs" if len(worst) == 1 else "need"
     return Finding(False, " ".join([f"{counted(len(worst), 'subgroup')} {verb} a look.", *details]))
+
+
+def _advice(column: str, survey: Survey, modes: list[str]) -> str:
+    """What to do about a gap that the model leaves in a column's subgroup, or else overall."""
+    spec = survey.spec
+    if not column:
+        doubts = ["suspect marks the right rows"]
+        doubts += ["items lists the questions in the order asked"] * (len(survey.items) > 1)
+        doubts += ["the sensitivity holds for this survey"] * bool(spec.sensitivity)
+        return f"Check that {', and that '.join(doubts)}."
+    if column in (spec.by, spec.weight):
+        return f"The model already allows for {column!r}, so look for what else differs there."
+    if column in survey.sources:
+        return (
+            f"{column!r} is already a covariate, so try it in another form (a category, a curve or "
+            "an interaction), or fit its groups apart with by."
+        )
+    if column in survey.report_sources:
+        return (
+            f"{column!r} already predicts hiding, so the people there may truly differ: add "
+            "covariates that describe how."
+        )
+    if column in modes:
+        return f"Consider adding {column!r} to report_covariates."
+    return f"Consider adding {column!r} to the covariates."
 
 
 def from_predictive(table: pd.DataFrame, gated: bool) -> Finding:

@@ -1,5 +1,6 @@
 """Split a sample into subgroups by a column."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,9 +10,9 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..data.columns import Category, Columns, key
+from ..data.limits import MAX_NUMERIC_LEVELS
 
 WHOLE = "all"
-_MOST_NUMERIC_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Partition:
     codes: np.ndarray
     """int (row,): positions in `labels`, all of which occur."""
     labels: list[str]
+    column: str = ""
+    """What it splits by, if that is one column."""
 
     @property
     def index(self) -> pd.Index:
@@ -33,26 +36,30 @@ class Partition:
         labels = [f"{self.labels[k // size]} and {other.labels[k % size]}" for k in present]
         return Partition(codes, labels)
 
-    def smallest_arm(self, suspect: np.ndarray | None) -> np.ndarray:
-        """Each subgroup's trusted or suspect rows, whichever are fewer."""
-        arms = [slice(None)] if suspect is None else [suspect, ~suspect]
-        return np.min([np.bincount(self.codes[a], minlength=len(self.labels)) for a in arms], 0)
+    def smallest_arm(self, arms: Sequence[np.ndarray]) -> np.ndarray:
+        """Each subgroup's rows in the one of `arms`, each bool (row,), where it has fewest."""
+        chosen = [self.codes[arm] for arm in arms] or [self.codes]
+        return np.min([np.bincount(codes, minlength=len(self.labels)) for codes in chosen], 0)
 
-    def merge_small(self, suspect: np.ndarray | None, fewest: int, label: str) -> "Partition":
+    def merge_small(
+        self, arms: Sequence[np.ndarray], fewest: int, label: str, spare: bool = False
+    ) -> "Partition":
         """Merge subgroups with an arm below `fewest` rows into one that is large enough.
 
         Merely leaving a small subgroup out would let it be found by subtraction from the whole.
+        With `spare`, those that an arm does not reach at all stay as they are.
         """
-        sizes = self.smallest_arm(suspect)
-        merged = sizes < fewest
+        sizes = self.smallest_arm(arms)
+        spared = spare & (sizes == 0)
+        merged = (sizes < fewest) & ~spared
         if not merged.any():
             return self
         rest = Partition(merged[self.codes].astype(int), ["kept", "merged"])
-        if rest.smallest_arm(suspect)[1] < fewest:
-            merged[np.where(merged, np.inf, sizes).argmin()] = True
+        if rest.smallest_arm(arms)[1] < fewest:
+            merged[np.where(merged | spared, np.inf, sizes).argmin()] = True
         position = np.where(merged, (~merged).sum(), np.cumsum(~merged) - 1)
         kept = [name for name, gone in zip(self.labels, merged, strict=True) if not gone]
-        return Partition(position[self.codes], [*kept, label])
+        return Partition(position[self.codes], [*kept, label], self.column)
 
 
 def whole(rows: int) -> Partition:
@@ -67,7 +74,7 @@ def split(columns: Columns, name: str, coded: bool = False) -> Partition:
     codes, labels = (not coded and _quartiles(columns, name)) or _levels(columns, name)
     labels.append(f"{name} is missing")
     present, codes = np.unique(codes % len(labels), return_inverse=True)
-    return Partition(codes, [labels[k] for k in present])
+    return Partition(codes, [labels[k] for k in present], name)
 
 
 def _levels(columns: Columns, name: str) -> tuple[np.ndarray, list[str]]:
@@ -87,7 +94,7 @@ def _quartiles(columns: Columns, name: str) -> tuple[np.ndarray, list[str]] | No
         with suppress(InputError):
             variable = columns.variable(name)
             values = None if isinstance(variable, Category) else variable
-    if values is None or len(pd.unique(known := values[~np.isnan(values)])) <= _MOST_NUMERIC_LEVELS:
+    if values is None or len(pd.unique(known := values[~np.isnan(values)])) <= MAX_NUMERIC_LEVELS:
         return None
     cuts = np.quantile(known, [0.25, 0.5, 0.75], method="lower")
     if not is_date:

@@ -6,17 +6,17 @@ from scipy import special
 
 from ..common.errors import check_whole
 from ..common.wording import listing
+from ..data.suspicion import ballots
 from ..results.analysis.outcomes import Composites, membership, with_any_item
 from ..results.analysis.pooling import p_value
 from ..results.study import Study
-from .arms import has_arms
+from .follow_ups import follow_ups
 from .multiplicity import flag
 from .partition import WHOLE
 from .replication import replicates
 
 JOINT = ("any", "count")
 _FEWEST_REPLICATES = 20
-_FOLLOW_UP_EVIDENCE = 10
 
 
 def predictive_check(
@@ -37,12 +37,14 @@ def predictive_check(
     """
     check_whole("num_replicates", num_replicates, _FEWEST_REPLICATES)
     answers, suspect = fit.survey.answers, fit.survey.suspect
-    follow_up = _follow_ups(answers)
+    follow_up = follow_ups(answers)
     answered = (answers >= 0) & ~follow_up
     names, members = membership(fit.items, with_any_item(fit.items, composites))
     groups = {WHOLE: np.ones(len(answers), bool)}
-    if suspect is not None and has_arms(suspect):
-        groups = {"trusted": ~suspect, "suspect": suspect}
+    if splits := ballots(suspect):
+        # A row counts as suspect if it is so for any item that has both kinds of row.
+        rows = np.any([rows for rows, _ in splits], axis=0)
+        groups = groups if rows.all() else {"trusted": ~rows, "suspect": rows}
     tallies = [_Tally(names, members, answered, rows) for rows in groups.values()]
 
     surveys = replicates(fit, num_replicates, seed)
@@ -60,16 +62,6 @@ def predictive_check(
             "Whether it is answered depends on another item, which a simulation would not repeat."
         )
     return table
-
-
-def _follow_ups(answers: np.ndarray) -> np.ndarray:
-    """bool (item,): never answered beside some answer to another item, and not by chance."""
-    answered = (answers >= 0).astype(np.float32)
-    given = np.hstack([answers == 0, answers == 1]).astype(np.float32)
-    together = given.T @ answered
-    both = np.tile(answered.T @ answered / np.maximum(answered.sum(axis=0), 1)[:, None], (2, 1))
-    expected = given.sum(axis=0)[:, None] * both
-    return ((together == 0) & (expected >= _FOLLOW_UP_EVIDENCE)).any(axis=0)
 
 
 class _Tally:

@@ -10,13 +10,14 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..common.wording import listing
+from ..data.suspicion import ballots
 from ..results.analysis.design import Design
 from ..results.analysis.domains import By, column_names, ratio
 from ..results.analysis.outcomes import Composites, Outcomes, with_any_item
 from ..results.analysis.pooling import p_value
 from ..results.analysis.rates import outcome_table
 from ..results.study import Study
-from .arms import Arms
+from .arms import Arms, arm_rows
 from .multiplicity import flag
 from .partition import Partition, split, whole
 
@@ -47,7 +48,9 @@ def scan_subgroups(
     Returns:
         A row for each subgroup and outcome, the most significant first. `difference` (trusted
         minus imputed) is the sum of `weights`, `covariates` and `model`, and `cause` names the
-        largest. `attrs["notes"]` lists the columns that were not scanned, and why.
+        largest. `column` is what made the subgroup.
+        `attrs["notes"]` lists the columns that were not scanned, and why.
+        `attrs["arms"]` lists those whose subgroups are each compared with all trusted rows.
     """
     outcomes = Outcomes(fit, with_any_item(fit.items, composites))
     return scan(outcomes, columns, pairs, min_rows, alpha)
@@ -63,14 +66,16 @@ def scan(
     """`scan_subgroups` for outcomes that are already prepared."""
     arms = Arms(outcomes)
     skipped: dict[str, list[str]] = {}
-    singles = list(_partitions(arms, columns, min_rows, skipped))
+    singles, modes = _partitions(arms, columns, min_rows, skipped)
     crossed = (a.cross(b) for a, b in combinations(singles, 2) if pairs)
     tester = _Tester(Arms(_with_average_item(outcomes)))
-    table = pd.concat(map(tester.test, chain([whole(len(arms.suspect))], singles, crossed)))
+    tables = map(tester.test, chain([whole(len(arms.suspect))], singles, crossed))
+    table = pd.concat([*tables, *(x for mode in modes for x in tester.test_each_arm(*mode))])
     enough = table[["n_trusted", "n_suspect"]].min(axis=1) >= min_rows
     table = flag(table[enough & table["p_value"].notna()], alpha)
     table = table.sort_values("p_value", kind="stable")
     table.attrs["notes"] = [f"Not scanned, {why}: {listing(skipped[why], 20)}." for why in skipped]
+    table.attrs["arms"] = [partition.column for partition, _ in modes]
     return table
 
 
@@ -85,31 +90,45 @@ def _with_average_item(outcomes: Outcomes) -> Outcomes:
     wider.names = [*outcomes.names, AVERAGE_ITEM]
     wider.applicable = np.column_stack([outcomes.applicable, asked > 0])
     wider.average = np.column_stack([outcomes.average, share])
+    wider.suspect = np.column_stack([outcomes.suspect, outcomes.suspect.any(axis=1)])
     return wider
 
 
 def _partitions(
     arms: Arms, chosen: By, min_rows: int, skipped: dict[str, list[str]]
-) -> Iterator[Partition]:
-    columns, spec = arms.outcomes.columns, arms.outcomes.survey.spec
-    names = column_names(chosen, columns)
+) -> tuple[list[Partition], list[tuple[Partition, np.ndarray]]]:
+    """Return the partitions with both arms, and those of some suspect rows alone, with the rows."""
+    columns, survey = arms.outcomes.columns, arms.outcomes.survey
+    names, spec = column_names(chosen, columns), survey.spec
     if chosen is None:
-        own = {*spec.items, spec.cluster, spec.suspect}
+        own = {*spec.items, spec.cluster, *spec.suspect_rules}
         names = [name for name in dict.fromkeys(map(str, columns.df.columns)) if name not in own]
+    singles, modes, both = [], [], arm_rows(survey.suspect, min_rows)
     for name in names:
         try:
-            partition = split(columns, name, coded=name in (spec.strata, spec.by))
+            levels = split(columns, name, coded=name in (spec.strata, spec.by))
         except InputError:
             skipped.setdefault("as they cannot be read as subgroups", []).append(name)
             continue
-        partition = partition.merge_small(arms.suspect, min_rows, f"{name}: other levels")
-        if len(partition.labels) < 2:
+        other = f"{name}: other levels"
+        partition = levels.merge_small(both, min_rows, other)
+        # Such as the mode of interview: no value of it has trusted rows of its own to compare with.
+        apart = [
+            (merged, rows)
+            for rows, _ in ballots(survey.suspect)
+            if levels.smallest_arm([rows, ~rows]).max() < min_rows
+            and np.ptp((merged := levels.merge_small([rows], min_rows, other, True)).codes[rows])
+        ]
+        if len(partition.labels) < 2 and apart:
+            modes += apart
+        elif len(partition.labels) < 2:
             why = f"for want of two subgroups with {min_rows} trusted and {min_rows} suspect rows"
             skipped.setdefault(why, []).append(name)
         elif chosen is None and _restates_an_item(arms, partition):
             skipped.setdefault("as they repeat an item's trusted answers", []).append(name)
         else:
-            yield partition
+            singles.append(partition)
+    return singles, modes
 
 
 def _restates_an_item(arms: Arms, partition: Partition) -> bool:
@@ -150,7 +169,17 @@ class _Tester:
             "n_suspect": n[1].astype(int),
             "p_value": np.minimum(2 * np.fmin(p_weighted, p_model), 1),
         }
-        return outcome_table(columns, partition.index, outcomes.names)
+        table = outcome_table(columns, partition.index, outcomes.names)
+        return table.assign(column=partition.column)
+
+    def test_each_arm(self, partition: Partition, suspect: np.ndarray) -> Iterator[pd.DataFrame]:
+        """Test each subgroup's `suspect` rows against all the trusted ones."""
+        own = (suspect == self._arms.suspect.T).all(axis=1)
+        for code in np.unique(partition.codes[suspect]):
+            others = suspect & (partition.codes != code)
+            labels = [partition.labels[code], "the others"]
+            table = self.test(Partition(others.astype(int), labels, partition.column))
+            yield table.iloc[np.flatnonzero(own)]
 
 
 class _Gap:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..common.wording import counted
+from ..data.notes import Note
 from ..results.analysis.design import indicator
 from ..results.analysis.domains import By, column_names
 from ..results.analysis.outcomes import Composites, Outcomes, with_any_item
 from ..results.analysis.rates import rate_table
 from ..results.study import Study
-from .arms import Arms, has_arms
+from .arms import Arms, arm_rows
 from .balance import (
     covariate_balance,
     covariates,
@@ -22,7 +23,9 @@ from .balance import (
     weight_correlations,
 )
 from .comparison import compare_rates
-from .findings import Finding, from_predictive, from_scan
+from .excess import find_excess
+from .findings import WITHHELD_DOUBT, Finding, from_predictive, from_scan
+from .hidden import describe_hiding
 from .partition import Partition, split, whole
 from .predictive import predictive_check
 from .scan import MIN_ROWS, scan
@@ -52,18 +55,20 @@ class Checks:
         self.fit, self.min_rows = fit, min_rows
         self.composites = with_any_item(fit.items, composites)
         self.outcomes = Outcomes(fit, self.composites)
-        self.has_arms = has_arms(fit.survey.suspect)
+        spec, arms = fit.survey.spec, arm_rows(fit.survey.suspect, min_rows)
+        self.has_arms = bool(arms)
         self.partitions = [whole(len(fit.data))]
-        spec, suspect = fit.survey.spec, fit.survey.suspect if self.has_arms else None
         for name in column_names(by, self.outcomes.columns):
             partition = split(self.outcomes.columns, name, name in (spec.by, spec.strata))
-            self.partitions.append(
-                partition.merge_small(suspect, min_rows, f"{name}: other levels")
-            )
+            self.partitions.append(partition.merge_small(arms, min_rows, f"{name}: other levels"))
 
     @cached_property
     def arms(self) -> Arms:
         return Arms(self.outcomes)
+
+    @cached_property
+    def _row_arms(self) -> Arms:
+        return Arms(self.outcomes, by_row=True)
 
     @cached_property
     def rates(self) -> pd.DataFrame:
@@ -81,19 +86,19 @@ class Checks:
     @cached_property
     def sample_sizes(self) -> pd.DataFrame:
         """Rows and effective sample sizes."""
-        table = self._each(sample_sizes)
+        table = self._each(sample_sizes, self._row_arms)
         # Either arm's size follows from the other's and the total.
         small = table[["n_trusted", "n_suspect"]].min(axis=1) < self.min_rows
         if small.any():
-            table = table.convert_dtypes(convert_floating=False)
+            table = table.astype(dict.fromkeys(table.select_dtypes(int), "Int64"))
             table.loc[small, table.columns != "n"] = np.nan
         return table
 
     @cached_property
     def balance(self) -> pd.DataFrame:
         """Weighted means of the model's predictors in each arm."""
-        table = self._each(partial(covariate_balance, x=self._covariates))
-        smallest = np.concatenate([p.smallest_arm(self.arms.suspect) for p in self.partitions])
+        table = self._each(partial(covariate_balance, x=self._covariates), self._row_arms)
+        smallest = self.sample_sizes[["n_trusted", "n_suspect"]].fillna(0).min(axis=1).to_numpy()
         return self._withhold(table, smallest.repeat(self._covariates.shape[1]))
 
     @cached_property
@@ -128,12 +133,24 @@ class Checks:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """What the scan and the predictive checks found, in plain words."""
-        subgroups = [from_scan(self.scan)] if self.has_arms else []
-        return [
-            *subgroups,
-            from_predictive(self.predictive, self.fit.parts[0].run.description.gated),
-        ]
+        """What the checks found, in plain words. The predictive checks come last."""
+        fit, survey = self.fit, self.fit.survey
+        found = [from_scan(self.scan, survey)] if self.has_arms else []
+        doubts: list[tuple[bool | None, Note]] = [(None, note) for note in fit.assumed]
+        # `js.fit` refuses such data, but an earlier version may have saved a fit of them.
+        if fit.corrects and (excess := find_excess(survey)):
+            doubts.append((False, excess))
+        found += dict.fromkeys(
+            Finding(passed, note if note.rows >= self.min_rows else WITHHELD_DOUBT)
+            for passed, note in doubts
+        )
+        return [*found, from_predictive(self.predictive, fit.parts[0].run.description.gated)]
+
+    @cached_property
+    def hidden(self) -> list[str]:
+        """The share hidden over all items, and where it differs, in plain words."""
+        fewest = max(MIN_ROWS, self.min_rows)
+        return describe_hiding(self.outcomes, fewest) if self.fit.corrects else []
 
     def __repr__(self) -> str:
         title = f"Checks of {counted(len(self.outcomes.names), 'outcome')}:"
@@ -143,11 +160,11 @@ class Checks:
     def _covariates(self) -> pd.DataFrame:
         return covariates(self.fit.survey, self.min_rows)
 
-    def _each(self, table: Callable[[Arms, Partition], pd.DataFrame]) -> pd.DataFrame:
-        return pd.concat([table(self.arms, partition) for partition in self.partitions])
+    def _each(self, table: Callable[[Arms, Partition], pd.DataFrame], arms: Arms) -> pd.DataFrame:
+        return pd.concat([table(arms, partition) for partition in self.partitions])
 
     def _by_outcome(self, table: Callable[[Arms, Partition], pd.DataFrame]) -> pd.DataFrame:
-        return self._withhold(self._each(table), self._fewest_answers(by_arm=True))
+        return self._withhold(self._each(table, self.arms), self._fewest_answers(by_arm=True))
 
     def _fewest_answers(self, by_arm: bool) -> np.ndarray:
         answered = self.outcomes.answered

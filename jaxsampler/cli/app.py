@@ -67,12 +67,30 @@ def _root(
 @app.command()
 def impute(
     file: Annotated[Path, typer.Argument(help="CSV, .xlsx, .dta, .sav or .parquet.")],
-    items: Annotated[str, _option("The yes/no columns.", "COLUMN,COLUMN")],
+    items: Annotated[str, _option("The yes/no columns, in the order asked.", "COLUMN,COLUMN")],
     out: Annotated[Path, _option("The folder for the results.", "FOLDER")],
     covariates: Annotated[str | None, _option('Such as "age + C(region)".', "FORMULA")] = None,
     suspect: Annotated[
-        str | None,
-        _option('A column, or "form == \'old\'": true where a "no" may be false.', "EXPRESSION"),
+        list[str] | None,
+        _option(
+            'A column, or "form == \'old\'": true where a "no" may be false. '
+            "Repeat it with ITEM: in front to give items their own.",
+            "[ITEM:]EXPRESSION",
+        ),
+    ] = None,
+    report_covariates: Annotated[
+        str | None, _option("Predictors of hiding that do not predict the truth.", "FORMULA")
+    ] = None,
+    overreported: Annotated[
+        list[str] | None, _option('Items whose suspect "yes" may be false.', "ITEM,ITEM")
+    ] = None,
+    sensitivity: Annotated[
+        list[str] | None,
+        _option(
+            'From outside studies: a 95% range for the share of true "yes" that suspect rows '
+            "report. Repeatable.",
+            "[ITEM=]LOW,HIGH",
+        ),
     ] = None,
     model: Annotated[
         str | None, _option("probit, underreport (the default with --suspect), cr-probit.", "NAME")

@@ -1,6 +1,8 @@
 """Turn the text of options into the arguments of `js.fit`."""
 
 import csv
+import re
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -42,6 +44,43 @@ def skips(
                 f"{item!r} is marked not applicable twice. Give it either codes or one expression."
             )
         declared[item] = expression
+    return declared
+
+
+def suspect(df: pd.DataFrame, items: list[str], entries: list[str] | None) -> Any:
+    """Read one expression for all items, or entries like `voted: mode == 'phone'`, or both."""
+    rules: dict[str | None, str] = {}
+    for entry in entries or []:
+        item, text = _rule(df, entry)
+        if rules.setdefault(item, text) != text:
+            raise InputError(
+                f"--suspect is given twice for {'all items' if item is None else repr(item)}. "
+                'Join the two with "or", or put an item in front, as in "voted: form == 1".'
+            )
+    common = rules.pop(None, None)
+    return (dict.fromkeys(items if common else [], common) | rules) if rules else common
+
+
+def _rule(df: pd.DataFrame, entry: str) -> tuple[str | None, str]:
+    """Split at the colon that follows a column's name. One within a name or quoted text stays."""
+    if entry not in map(str, df.columns):
+        for colon in (match.start() for match in re.finditer(":", entry)):
+            with suppress(InputError):
+                return str(find_column(df, entry[:colon].strip())), entry[colon + 1 :].strip()
+    return None, entry
+
+
+def ranges(df: pd.DataFrame, doubted: list[str], entries: list[str] | None) -> dict[str, Any]:
+    """Read entries like `0.6,0.8`, for every doubted item without its own, and `er=0.5,0.7`."""
+    declared = {}
+    for entry in sorted(entries or [], key=lambda entry: "=" in entry):
+        for item, ends in codes(df, doubted, [entry]).items():
+            try:
+                declared[item] = [float(end) for end in ends]
+            except ValueError:
+                raise InputError(
+                    f"Cannot read --sensitivity {entry!r}. Write it like '0.6,0.8' or 'er=0.6,0.8'."
+                ) from None
     return declared
 
 

@@ -17,7 +17,7 @@ from ..run.records import Settings
 from . import arguments
 from .cache import keep_compiled_programs
 from .folder import CHECK, FIT, NAMES, RESCUED, Wanted, held, results_folder, write_results
-from .terminal import notes_as_lines, plain, show_rates
+from .terminal import notes_as_lines, plain, show_checks, show_rates
 
 
 @notes_as_lines()
@@ -31,7 +31,8 @@ def impute(
     overwrite: bool,
     **given: Any,
 ) -> bool:
-    roles = [given[role] for role in ("suspect", "cluster", "strata", "weight", "by")]
+    roles = [given[role] for role in ("cluster", "strata", "weight", "by")]
+    roles += given["suspect"] or []
     df = read_table(file, expected=[*arguments.split(given["items"]), *filter(None, roles)])
     options = _fit_options(df, imputations, given)
     wanted = _wanted(df, options["items"], imputations, format, check_by, composite)
@@ -148,6 +149,10 @@ def _fit_options(df: pd.DataFrame, imputations: int, given: dict[str, Any]) -> d
     options["not_applicable"] = arguments.skips(
         df, items, options["not_applicable"], options.pop("not_applicable_where")
     )
+    suspect = options["suspect"] = arguments.suspect(df, items, options["suspect"])
+    doubted = list(suspect) if isinstance(suspect, dict) else items
+    options["sensitivity"] = arguments.ranges(df, doubted, options["sensitivity"])
+    options["overreported"] = arguments.names(df, ",".join(options["overreported"] or []))
     options["prior"] = arguments.prior(options["prior"])
     options = {name: value for name, value in options.items() if value is not None}
 
@@ -165,11 +170,12 @@ def _fit_options(df: pd.DataFrame, imputations: int, given: dict[str, Any]) -> d
 def _announce(
     fit: Fit, composites: dict[str, list[str]] | None = None, truth: pd.Series | None = None
 ) -> pd.DataFrame:
-    """Print the headline rates and the verdict, and return the rates."""
+    """Print the headline rates, the verdict and the checks' findings, and return the rates."""
     rates = fit.rates(composites=composites)
     title = f"Population rates, design-based and pooled over {fit.num_imputations} imputations"
     show_rates(title, rates, truth)
     print(plain(fit.verdict), flush=True)
     if not fit.converged:
         print("On the command line: jaxsampler extend, or --num-samples, --max-samples and --thin.")
+    show_checks(fit.check(composites=composites))
     return rates

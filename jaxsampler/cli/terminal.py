@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 
+from ..checks.suite import Checks
 from ..common.notices import ConvergenceWarning
 
 
@@ -25,6 +26,14 @@ def notes_as_lines() -> Iterator[None]:
             f"Note: {plain(message)}", file=sys.stderr
         )
         yield
+
+
+def show_checks(checks: Checks) -> None:
+    """Print the share hidden, and what each check found."""
+    marks = {True: "ok", False: "LOOK", None: "note"}
+    lines = [*checks.hidden, "", "Checks"] if checks.hidden else ["Checks"]
+    lines += [f"  {marks[finding.passed]:<4}  {finding.text}" for finding in checks.findings]
+    print(plain("\n".join(["", *lines, ""])), flush=True)
 
 
 def show_rates(title: str, rates: pd.DataFrame, truth: pd.Series | None = None) -> None:

@@ -10,6 +10,7 @@ from ..common.tables import fold
 from ..common.wording import listing
 from ..model.problem import Covariate, Design
 from .columns import Columns
+from .formula import Term, expand
 from .notes import Note
 from .predictors import Predictors, learn_predictors
 from .sampling_design import read_weight
@@ -69,24 +70,35 @@ def learn_design(
     spec: Spec, columns: Columns, weight: np.ndarray, strict: bool
 ) -> tuple[Recipe, np.ndarray, list[Note]]:
     """Return the recipe, the design, and notes on constant and collinear predictors."""
-    predictors, constant = learn_predictors(spec.covariates, columns, strict)
-    if both := [item for item in spec.items if item in predictors.sources]:
+    log_weight, floor = None, float(weight[weight > 0].min())
+    if spec.weight and floor < weight.max():
+        log_weight = LogWeight(spec.weight, floor, float(np.log(np.maximum(weight, floor)).mean()))
+    learnt = learn_recipe(expand(spec.covariates, columns), log_weight, columns, strict)
+    if both := [item for item in spec.items if item in learnt[0].predictors.sources]:
         raise InputError(
             f"{listing(both)} cannot be both an item and a covariate. Remove it from the "
             "covariates: the items already inform one another through their correlations."
         )
-    names, log_weight = predictors.names, None
-    floor = float(weight[weight > 0].min())
-    if spec.weight and floor < weight.max() and f"log({spec.weight})" not in names:
-        log_weight = LogWeight(spec.weight, floor, float(np.log(np.maximum(weight, floor)).mean()))
-        names.append(f"log({spec.weight})")
+    return learnt
+
+
+def learn_recipe(
+    formula: list[Term], log_weight: LogWeight | None, columns: Columns, strict: bool
+) -> tuple[Recipe, np.ndarray, list[Note]]:
+    """`learn_design` for any terms, followed by the log weight unless they have it."""
+    predictors, constant = learn_predictors(formula, columns, strict)
+    names = predictors.names
+    if log_weight and f"log({log_weight.name})" not in names:
+        names.append(f"log({log_weight.name})")
+    else:
+        log_weight = None
 
     unscaled = _unscaled(predictors, log_weight, columns)
     scaling, notes = learn_scaling(unscaled, names)
     constant += np.compress(~scaling.kept, np.array(names, object)).tolist()
     if constant:
         # A constant column of an interaction names levels that no row combines.
-        rows = 0 if any(":" in name and "[" in name for name in constant) else len(weight)
+        rows = 0 if any(":" in name and "[" in name for name in constant) else len(columns.df)
         text = f"Left out of the model, for being constant: {listing(constant, 20)}."
         notes.insert(0, Note(text, rows))
     terms = ("Intercept", *np.compress(scaling.kept, np.array(names, object)).tolist())

@@ -5,6 +5,8 @@ from ..common.errors import InputError
 MAX_ITEMS = 100
 MAX_TERMS = 500
 MAX_LEVELS = 100
+MAX_NUMERIC_LEVELS = 12
+"""Up to so many different numbers are taken for codes, where a column's part is not stated."""
 MAX_DEGREE = 20
 MAX_EXPRESSION_CHARACTERS = 2_000
 

@@ -10,7 +10,7 @@ from ..common.errors import InputError
 from ..common.wording import counted, listing, name_rows
 from .columns import Category, Columns, Variable, key
 from .expressions import Expression
-from .formula import Factor, Term, expand
+from .formula import Factor, Term
 from .limits import MAX_LEVELS, check_terms
 
 
@@ -115,10 +115,9 @@ class Predictors:
 
 
 def learn_predictors(
-    covariates: str | list[str] | None, columns: Columns, strict: bool
+    terms: list[Term], columns: Columns, strict: bool
 ) -> tuple[Predictors, list[str]]:
-    """Return the recipe for `covariates`, and the names of those that have a single level."""
-    terms = expand(covariates, columns)
+    """Return the recipe for `terms`, and the names of those that have a single level."""
     encodings, indicated = {}, []
     for factor in dict.fromkeys(factor for term in terms for factor in term):
         expression = Expression(*factor)

@@ -1,4 +1,4 @@
-"""Read how the sample was drawn: weights, strata, clusters, groups and suspect rows."""
+"""Read how the sample was drawn: weights, strata, clusters and groups."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from ..common.cells import to_numbers
 from ..common.errors import InputError
 from ..common.wording import counted, name_rows
 from .columns import Category, Columns
-from .expressions import Expression
 from .limits import MAX_LEVELS
 
 
@@ -38,13 +37,13 @@ def read_sampling_weight(name: str | None, columns: Columns) -> np.ndarray:
 
 def read_labels(role: str, name: str, columns: Columns) -> Category:
     """Read a column of strata or groups, which must be complete."""
-    _require(role, name, columns, columns.gaps(name))
+    require(role, name, columns, columns.gaps(name))
     return columns.category(name)
 
 
 def read_clusters(name: str, strata: np.ndarray | None, columns: Columns) -> np.ndarray:
     """Return codes from 0, in order of first appearance and nested within `strata`."""
-    _require("cluster", name, columns, columns.gaps(name))
+    require("cluster", name, columns, columns.gaps(name))
     # Identifiers can differ by letter case alone, so only stray spaces are ignored.
     codes = pd.factorize(columns.raw(name).astype(str).str.strip())[0]
     if strata is not None:
@@ -63,18 +62,7 @@ def read_groups(name: str, columns: Columns) -> dict[Any, np.ndarray]:
     return {label: np.flatnonzero(groups.codes == i) for i, label in enumerate(groups.levels)}
 
 
-def read_suspect(text: str, columns: Columns, strict: bool) -> np.ndarray:
-    truth = Expression(text).condition(columns, strict)
-    _require("suspect", text, columns, np.isnan(truth))
-    if truth.all():
-        raise InputError(
-            f"Every row is suspect ({text!r}), so nothing identifies under-reporting. Include "
-            "trusted rows, or leave out suspect to impute only the missing answers."
-        )
-    return truth.astype(bool)
-
-
-def _require(role: str, name: str, columns: Columns, gaps: np.ndarray) -> None:
+def require(role: str, name: str, columns: Columns, gaps: np.ndarray) -> None:
     if gaps.any():
         raise InputError(
             f"{role}={name!r} is missing in {name_rows(columns.df.index, gaps)}. "

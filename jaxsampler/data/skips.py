@@ -89,10 +89,10 @@ def apply_rule(
             "fill that in first.",
             kept,
         )
-    if parents and spec.suspect is not None:
+    if doubted := [parent for parent in parents if parent in spec.doubted]:
         columns.note(
-            f'{item!r} stays empty where a suspect "no" to {listing(parents)} skipped it, even '
-            'if that is corrected to "yes". Its rate is of those who were asked.',
+            f"{item!r} follows the recorded answer to {listing(doubted)}, even where that is "
+            "corrected: it stays empty where it was skipped. Its rate is of those who were asked.",
             len(answers),
         )
     answers[skipped] = NOT_APPLICABLE

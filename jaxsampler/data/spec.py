@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from ..common.errors import InputError
 from ..common.tables import find_column
+from ..common.wording import listing
 from .limits import MAX_ITEMS
 
 Code = str | int | float | bool
@@ -22,7 +24,7 @@ class Spec:
 
     items: list[str]
     covariates: str | list[str] | None
-    suspect: str | None
+    suspect: str | dict[str, str] | None
     cluster: str | None
     strata: str | None
     weight: str | None
@@ -32,6 +34,24 @@ class Spec:
     missing: dict[str, list[Code]]
     not_applicable: dict[str, list[Code] | str]
     """For each item, codes or a row expression."""
+    report_covariates: str | list[str] | None
+    overreported: list[str]
+    sensitivity: dict[str, list[float]]
+
+    @property
+    def suspect_rules(self) -> dict[str, list[str]]:
+        """Each expression for suspect rows, with the items that it is for."""
+        if isinstance(self.suspect, str):
+            return {self.suspect: self.items}
+        rules = self.suspect or {}
+        return {text: [item for item in rules if rules[item] == text] for text in rules.values()}
+
+    @property
+    def doubted(self) -> list[str]:
+        """The items that can have suspect answers."""
+        if isinstance(self.suspect, dict):
+            return [item for item in self.items if item in self.suspect]
+        return self.items if self.suspect is not None or self.sensitivity else []
 
 
 def specify(
@@ -47,6 +67,9 @@ def specify(
     no: Codes = None,
     missing: Codes = None,
     not_applicable: Codes = None,
+    report_covariates: Any = None,
+    overreported: Any = None,
+    sensitivity: Any = None,
 ) -> Spec:
     """Check the arguments of `js.fit` against the columns of `df`."""
     check_frame(df)
@@ -70,10 +93,28 @@ def specify(
     items = [name("items", item) for item in items]
     if repeated := [item for item, count in Counter(items).items() if count > 1]:
         raise InputError(f"The item {repeated[0]!r} is listed more than once. List it once.")
-    if covariates is not None and not isinstance(covariates, str):
-        covariates = list(dict.fromkeys(name("covariates", c) for c in _as_list(covariates)))
-    if not isinstance(suspect, str):
-        suspect = optional("suspect", suspect)
+
+    def item(option: str, label: Any) -> str:
+        if (column := name(option, label)) not in items:
+            raise InputError(f"{option} names {column!r}, which is not among the items.")
+        return column
+
+    def formula(option: str, value: Any) -> str | list[str] | None:
+        if value is None or isinstance(value, str):
+            return value
+        return list(dict.fromkeys(name(option, label) for label in _as_list(value)))
+
+    def rule(value: Any) -> str:
+        return str(value) if isinstance(value, str) or value is True else name("suspect", value)
+
+    if isinstance(suspect, Mapping):
+        suspect = {item("suspect", label): rule(text) for label, text in suspect.items()} or None
+    elif suspect is not None:
+        suspect = rule(suspect)
+    if sensitivity is not None and not isinstance(sensitivity, Mapping):
+        sensitivity = dict.fromkeys(suspect if isinstance(suspect, dict) else items, sensitivity)
+    ranges = {item("sensitivity", k): _range(k, ends) for k, ends in (sensitivity or {}).items()}
+    turned = [] if overreported is None else _as_list(overreported)
 
     def by_column(option: str, codes: Codes) -> dict[str, Any]:
         if codes is None:
@@ -82,16 +123,14 @@ def specify(
             return {item: _codes(option, codes) for item in items}
         declared: dict[str, Any] = {}
         for label, value in codes.items():
-            column = name(option, label)
-            if column not in items and option != "missing":
-                raise InputError(f"{option} names {column!r}, which is not among the items.")
+            column = name(option, label) if option == "missing" else item(option, label)
             is_expression = option == "not_applicable" and isinstance(value, str)
             declared[column] = value if is_expression else _codes(option, value)
         return declared
 
-    return Spec(
+    spec = Spec(
         items=items,
-        covariates=covariates,
+        covariates=formula("covariates", covariates),
         suspect=suspect,
         cluster=optional("cluster", cluster),
         strata=optional("strata", strata),
@@ -101,7 +140,12 @@ def specify(
         no=by_column("no", no),
         missing=by_column("missing", missing),
         not_applicable=by_column("not_applicable", not_applicable),
+        report_covariates=formula("report_covariates", report_covariates),
+        overreported=list(dict.fromkeys(item("overreported", label) for label in turned)),
+        sensitivity=ranges,
     )
+    _check_doubts(spec)
+    return spec
 
 
 def to_spec(options: Mapping[str, Any]) -> Spec:
@@ -114,6 +158,40 @@ def check_frame(df: object) -> None:
         raise InputError(
             f"The data must be a pandas DataFrame, not a {type(df).__name__}. "
             "Read a file with js.read_table(path)."
+        )
+
+
+def _range(item: Hashable, ends: Any) -> list[float]:
+    shares: list[Any] = _as_list(ends)
+    numbers = len(shares) == 2 and all(isinstance(share, Real) for share in shares)
+    if not (numbers and 0 < shares[0] <= shares[1] <= 1):
+        raise InputError(
+            f"The sensitivity of {item!r} is {ends!r}. Give the low and the high end of a range "
+            "of shares above 0 and up to 1, such as (0.6, 0.8)."
+        )
+    return [float(share) for share in shares]
+
+
+def _check_doubts(spec: Spec) -> None:
+    """Refuse an argument that would have no effect, or leave the model nothing to go on."""
+    if spec.report_covariates and not spec.doubted:
+        raise InputError(
+            "report_covariates predict hiding, but no answer is suspect. Pass suspect or "
+            "sensitivity too, or list them among the covariates."
+        )
+    for option, named in (("overreported", spec.overreported), ("sensitivity", spec.sensitivity)):
+        if trusted := [item for item in named if item not in spec.doubted]:
+            raise InputError(
+                f"{option} names {listing(trusted)}, for which no row is suspect. Say in suspect "
+                f"which rows are, or leave it out of {option}."
+            )
+    lacking = [item for item in spec.doubted if item not in spec.sensitivity]
+    if spec.suspect is None and lacking:
+        trusting = dict.fromkeys(spec.sensitivity, True)
+        raise InputError(
+            "Without suspect every row is suspect, so nothing identifies under-reporting of "
+            f"{listing(lacking)}. Give a sensitivity for each item, or trust the others by "
+            f"passing suspect={trusting!r}."
         )
 
 

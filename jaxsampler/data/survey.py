@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import InputError
-from ..common.wording import counted
+from ..common.wording import counted, listing
+from ..model.problem import admissions
 from .answers import MISSING, NO, NOT_APPLICABLE, YES, Coding, read_answers
 from .columns import Columns
 from .coverage import Coverage
@@ -20,10 +21,10 @@ from .sampling_design import (
     read_groups,
     read_labels,
     read_sampling_weight,
-    read_suspect,
 )
 from .skips import OpenRule, apply_rule
 from .spec import Spec
+from .suspicion import ballots, hiding_design, learn_hiding, read_suspect
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Survey:
     applicable: np.ndarray
     """bool (row, item): false where the answer stays empty and counts in no rate."""
     suspect: np.ndarray | None
-    """bool (row,): true where a "no" may be false."""
+    """bool (row, item): true where an answer may be false."""
     weight: np.ndarray
     """float64 (row,): ones if the survey has no weights."""
     cluster: np.ndarray | None
@@ -47,6 +48,9 @@ class Survey:
     """float64 (row, term): a column of ones, then centred and scaled predictors."""
     spec: Spec
     recipe: Recipe
+    report_design: np.ndarray | None
+    """Like `design`, for what predicts hiding and not the truth."""
+    report_recipe: Recipe | None
     codings: dict[str, Coding]
     open_rules: tuple[OpenRule, ...]
     groups: dict[Any, "Group"]
@@ -65,6 +69,31 @@ class Survey:
     @property
     def notes(self) -> tuple[Note, ...]:
         return self.changes + self.cautions
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns that predict the truth and hiding, `by` included."""
+        return [*filter(None, [self.spec.by]), *self.recipe.predictors.sources]
+
+    @property
+    def report_sources(self) -> list[str]:
+        """The columns that predict only hiding."""
+        return self.report_recipe.predictors.sources if self.report_recipe else []
+
+    @property
+    def overreported(self) -> np.ndarray:
+        """bool (item,)."""
+        return np.isin(self.items, self.spec.overreported)
+
+    @property
+    def admissions(self) -> np.ndarray:
+        """Like `answers`, with 1 for the answer that is never false."""
+        return admissions(self.answers, self.overreported)
+
+    @property
+    def doubted(self) -> np.ndarray:
+        """bool (row, item): the suspect cells that hold an answer."""
+        return (self.answers >= 0) & (False if self.suspect is None else self.suspect)
 
     @property
     def settled(self) -> np.ndarray:
@@ -109,6 +138,7 @@ class Reading(NamedTuple):
     """What `prepare` learns from the data, and a saved fit keeps."""
 
     recipe: Recipe
+    report_recipe: Recipe | None
     codings: list[Coding]
     """One for each item."""
     changes: tuple[Note, ...]
@@ -117,11 +147,16 @@ class Reading(NamedTuple):
 
 
 def prepare(
-    df: pd.DataFrame, spec: Spec, strict: bool = True, reading: Reading | None = None
+    df: pd.DataFrame,
+    spec: Spec,
+    strict: bool = True,
+    reading: Reading | None = None,
+    arms: bool = True,
 ) -> Survey:
     """Check and encode `df`, learning how unless an earlier `reading` of it is given.
 
-    Unless `strict`, it may lack levels that `spec` mentions.
+    Unless `strict`, it may lack levels that `spec` mentions. With `arms`, a column that `suspect`
+    names can predict hiding.
     """
     columns = Columns(df, spec.missing, strict)
     columns.notes += [Note(text) for text in df.attrs.get("notes", [])]
@@ -135,14 +170,22 @@ def prepare(
 
     read = {item: _read_item(item, columns, spec, weight, strict) for item in spec.items}
     answers = np.column_stack([answer for answer, _, _ in read.values()])
-    suspect = None if spec.suspect is None else read_suspect(spec.suspect, columns, strict)
+    suspect = read_suspect(spec, columns, strict)
     strata = read_labels("strata", spec.strata, columns).codes if spec.strata else None
     cluster = read_clusters(spec.cluster, strata, columns) if spec.cluster else None
     if reading is None:
         recipe, design, cautions = learn_design(spec, columns, weight, strict)
+        report = None
+        if suspect is not None:
+            report, notes = learn_hiding(spec, columns, suspect, recipe, strict, arms)
+            cautions += notes
     else:
-        recipe, design = reading.recipe, reading.recipe.design(columns)
-    groups = _prepare_groups(spec, columns, reading)
+        recipe, report = reading.recipe, reading.report_recipe
+        design = recipe.design(columns)
+    report_design = None
+    if report and suspect is not None:
+        report_design = hiding_design(report, spec, columns, suspect)
+    groups = _prepare_groups(spec, columns, reading, arms)
 
     if reading is None:
         if groups:
@@ -155,7 +198,8 @@ def prepare(
             coverage = Coverage({name: columns.as_read(name) for name in recipe.predictors.sources})
             cautions += _thin_spots(spec.items, answers, suspect, coverage)
         codings = [coding for _, coding, _ in read.values()]
-        reading = Reading(recipe, codings, tuple(dict.fromkeys(columns.notes)), tuple(cautions))
+        changes = tuple(dict.fromkeys(columns.notes))
+        reading = Reading(recipe, report, codings, changes, tuple(cautions))
 
     return Survey(
         items=tuple(spec.items),
@@ -168,6 +212,8 @@ def prepare(
         design=design,
         spec=spec,
         recipe=recipe,
+        report_design=report_design,
+        report_recipe=report,
         codings=dict(zip(spec.items, reading.codings, strict=True)),
         open_rules=tuple(rule for _, _, rule in read.values() if rule),
         groups=groups,
@@ -190,12 +236,16 @@ def in_group(by: str | None, label: object) -> Iterator[None]:
         raise InputError(about_group(by, label, str(error))) from None
 
 
-def _prepare_groups(spec: Spec, columns: Columns, reading: Reading | None) -> dict[Any, Group]:
+def _prepare_groups(
+    spec: Spec, columns: Columns, reading: Reading | None, arms: bool
+) -> dict[Any, Group]:
     groups: dict[Any, Group] = {}
     for label, rows in read_groups(spec.by, columns).items() if spec.by else ():
         part, own = columns.df.iloc[rows], reading.groups[len(groups)] if reading else None
         with in_group(spec.by, label):
-            groups[label] = Group(rows, part, prepare(part, replace(spec, by=None), False, own))
+            groups[label] = Group(
+                rows, part, prepare(part, replace(spec, by=None), False, own, arms)
+            )
     return groups
 
 
@@ -227,11 +277,13 @@ def _thin_spots(
         for gap in coverage.gaps(column >= 0, column == MISSING):
             text = f"{item!r} is never observed {gap}, so its imputations there extrapolate."
             yield Note(text, gap.rows)
-        if suspect is not None and not (column[~suspect] >= 0).any():
-            text = f"No trusted row answers {item!r}, so its correction comes from the prior."
-            yield Note(text, (~suspect).sum())
-    if suspect is not None:
-        if not suspect.any():
-            yield Note("No row is suspect, so no answer is corrected.", len(answers))
-        for gap in coverage.gaps(~suspect, suspect):
-            yield Note(f"No row is trusted {gap}, so the corrections there extrapolate.", gap.rows)
+    if suspect is None:
+        return
+    if not suspect.any():
+        yield Note("No row is suspect, so no answer is corrected.", len(answers))
+    for rows, chosen in ballots(suspect):
+        own = np.compress(chosen, items)
+        which = "" if len(own) == len(items) else f" for {listing(own)}"
+        for gap in coverage.gaps(~rows, rows):
+            text = f"No row is trusted{which} {gap}, so the corrections there extrapolate."
+            yield Note(text, gap.rows)

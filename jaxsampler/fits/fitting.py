@@ -1,12 +1,13 @@
 """`js.fit` and `js.load`: the two ways to get a `Fit`."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..checks.excess import refuse_excess
 from ..common.errors import InputError
 from ..common.notices import ConvergenceWarning, warn
 from ..data.spec import Codes, specify
@@ -26,7 +27,10 @@ def fit(
     covariates: str | Iterable[Hashable] | None = None,
     *,
     model: str | None = None,
-    suspect: Hashable = None,
+    suspect: Hashable | Mapping[Any, Hashable] = None,
+    report_covariates: str | Iterable[Hashable] | None = None,
+    overreported: Iterable[Hashable] | None = None,
+    sensitivity: Sequence[float] | Mapping[Any, Sequence[float]] | None = None,
     cluster: Hashable = None,
     strata: Hashable = None,
     weight: Hashable = None,
@@ -56,11 +60,15 @@ def fit(
 
     Args:
         df: One row a respondent.
-        items: The yes/no columns. Missing answers are imputed.
+        items: The yes/no columns, in the order asked. Missing answers are imputed.
         covariates: A formula such as `"age + C(sex)"`, or a list of columns.
         model: `"probit"`, `"underreport"` (the default with `suspect`) or `"cr-probit"`.
         suspect: A column, or an expression such as `"form == 'old'"`, that is true in the rows
-            where a "no" may be false.
+            where a "no" may be false. A mapping gives each item its own, and trusts the rest.
+        report_covariates: Further predictors of hiding, which do not predict the truth.
+        overreported: The items for which a suspect "yes" may be false, and a "no" is true.
+        sensitivity: From outside studies, a 95% range for the share of true "yes" that suspect
+            rows report, or a mapping from item to range. Without `suspect`, every row is suspect.
         cluster: The column of sampling units, whose members share a random effect.
         strata: The column of strata. Cluster labels are nested within them.
         weight: The column of survey weights. Rates are weighted, and the log is a predictor.
@@ -99,14 +107,17 @@ def fit(
         no,
         missing,
         not_applicable,
+        report_covariates,
+        overreported,
+        sensitivity,
     )
-    if model == "underreport" and suspect is None:
+    if model == "underreport" and not spec.doubted:
         raise InputError(
             'model="underreport" needs suspect: the rows in which a "no" may be false. '
             'To impute only missing answers, use model="probit".'
         )
     settings = Settings(
-        model=("probit" if suspect is None else "underreport") if model is None else model,
+        model=("underreport" if spec.doubted else "probit") if model is None else model,
         kernel=kernel,
         prior=to_prior(prior),
         cluster_rank=cluster_rank,
@@ -128,6 +139,8 @@ def fit(
         for number, (label, group) in enumerate(survey.groups.items())
     }
     unsampled = _as_fit(Study(data, options, survey, groups=groups))
+    if unsampled.corrects:
+        refuse_excess(survey)
     for note in unsampled.notes:
         warn(note)
     result = unsampled._finish(to_monitor(progress, checkpoint))

@@ -19,6 +19,7 @@ from ..model.description import Room
 from ..outputs import export
 from ..outputs.archive import write_archive
 from ..results.analysis.domains import By
+from ..results.analysis.hiding import hidden_shares
 from ..results.analysis.outcomes import Composites
 from ..results.analysis.pooling import pool_over
 from ..results.analysis.rates import pooled_rates
@@ -149,6 +150,14 @@ class Fit(Study):
         of several items: `{"any care": ["counsel", "er"]}`.
         """
         return pooled_rates(self, by, composites, m, level)
+
+    def hiding(self, by: By = None, level: float = 0.95) -> pd.DataFrame:
+        """Return the weighted share of true "yes" that suspect rows hid, indexed like `rates`.
+
+        The columns are `estimate`, `se`, `low`, `high` and `n`, the suspect answers. For an
+        overreported item, it is the share of true "no" that they gave as "yes".
+        """
+        return hidden_shares(self, by, level)
 
     def pool(self, function: Callable[[pd.DataFrame], Any], m: int | None = None) -> pd.DataFrame:
         """Call `function` on each completed data frame, and pool its results by Rubin's rules."""

@@ -26,7 +26,9 @@ def _described(part: dict[str, Any], survey: Survey) -> dict[str, Any]:
 
 def _from_format_1(contents: Contents) -> Contents:
     """Format 1 has no recipe, so it is learnt from the data, and checked against the terms."""
-    survey = prepare(contents["data"], to_spec(contents["options"]), strict=False)
+    later: dict[str, Any] = {"report_covariates": None, "overreported": [], "sensitivity": {}}
+    options = later | contents["options"]
+    survey = prepare(contents["data"], to_spec(options), strict=False, arms=False)
     surveys = [group.survey for group in survey.groups.values()] or [survey]
     if [list(own.terms) for own in surveys] != [part["terms"] for part in contents["parts"]]:
         raise InputError(
@@ -34,10 +36,15 @@ def _from_format_1(contents: Contents) -> Contents:
             "Load the file with the version of jaxsampler that wrote it."
         )
     parts = [
-        {"options": part["options"], "reading": pack_reading(own), "run": _described(part, own)}
+        {
+            "options": later | part["options"],
+            "reading": pack_reading(own),
+            "run": _described(part, own),
+        }
         for part, own in zip(contents["parts"], surveys, strict=True)
     ]
-    return contents | {"parts": parts, "reading": pack_reading(survey) if survey.groups else None}
+    whole = pack_reading(survey) if survey.groups else None
+    return contents | {"options": options, "parts": parts, "reading": whole}
 
 
 _STEPS: list[Callable[[Contents], Contents]] = [_from_format_1]

@@ -16,8 +16,26 @@ from .frames import read_cells, write_cells
 
 
 def pack_reading(survey: Survey) -> dict[str, Any]:
-    """Describe one survey's recipe, codings and notes. Its groups have their own."""
-    recipe = survey.recipe
+    """Describe one survey's recipes, codings and notes. Its groups have their own."""
+    return _pack_recipe(survey.recipe) | {
+        "report": survey.report_recipe and _pack_recipe(survey.report_recipe),
+        "codings": [write_cells([c.no, c.yes]) for c in survey.codings.values()],
+        "changes": [[note, note.rows] for note in survey.changes],
+        "cautions": [[note, note.rows] for note in survey.cautions],
+    }
+
+
+def unpack_reading(packed: dict[str, Any]) -> Reading:
+    return Reading(
+        _unpack_recipe(packed),
+        packed["report"] and _unpack_recipe(packed["report"]),
+        [Coding(*read_cells(cells)) for cells in packed["codings"]],
+        tuple(Note(*note) for note in packed["changes"]),
+        tuple(Note(*note) for note in packed["cautions"]),
+    )
+
+
+def _pack_recipe(recipe: Recipe) -> dict[str, Any]:
     factors = list(recipe.predictors.encodings)
     return {
         "names": list(recipe.terms),
@@ -26,13 +44,10 @@ def pack_reading(survey: Survey) -> dict[str, Any]:
         "indicated": recipe.predictors.indicated,
         "log_weight": recipe.log_weight and vars(recipe.log_weight),
         "scaling": vars(recipe.scaling),
-        "codings": [write_cells([c.no, c.yes]) for c in survey.codings.values()],
-        "changes": [[note, note.rows] for note in survey.changes],
-        "cautions": [[note, note.rows] for note in survey.cautions],
     }
 
 
-def unpack_reading(packed: dict[str, Any]) -> Reading:
+def _unpack_recipe(packed: dict[str, Any]) -> Recipe:
     encodings = [_unpack_encoding(factor) for factor in packed["factors"]]
     factors = [Factor(e.expression.text, e.expression.is_column) for e in encodings]
     predictors = Predictors(
@@ -41,12 +56,7 @@ def unpack_reading(packed: dict[str, Any]) -> Reading:
         indicated=packed["indicated"],
     )
     log_weight = packed["log_weight"] and LogWeight(**packed["log_weight"])
-    return Reading(
-        Recipe(predictors, log_weight, Scaling(**packed["scaling"]), tuple(packed["names"])),
-        [Coding(*read_cells(cells)) for cells in packed["codings"]],
-        tuple(Note(*note) for note in packed["changes"]),
-        tuple(Note(*note) for note in packed["cautions"]),
-    )
+    return Recipe(predictors, log_weight, Scaling(**packed["scaling"]), tuple(packed["names"]))
 
 
 def _pack_encoding(encoding: Encoding) -> dict[str, Any]:

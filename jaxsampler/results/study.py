@@ -1,7 +1,7 @@
 """A survey together with what the sampler drew for it. Everything after sampling reads this."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from ..common.errors import InputError, check_whole
 from ..common.tables import find_column
 from ..common.wording import counted, listing
+from ..data.evidence import left_to_the_prior
 from ..data.notes import Note
 from ..data.survey import Survey, about_group
 from ..model.catalogue import blocks_of
@@ -54,18 +55,33 @@ class Study:
         """Whether the model doubts any recorded answer."""
         return not all(b.truthful for b in blocks_of(self.model, self.survey.suspect is not None))
 
+    @property
+    def follows_order(self) -> bool:
+        """Whether hiding depends on earlier answers in the fitted model, so that order matters."""
+        reports = (part.run.description.report for part in self.parts)
+        return any(report and report.prior.history_variance for report in reports)
+
     @cached_property
     def problem(self) -> Problem:
         """The arrays that the sampler is given."""
-        survey, suspect = self.survey, self.survey.suspect if self.corrects else None
-        return Problem(
+        survey, report = self.survey, self.survey.report_recipe
+        problem = Problem(
             items=survey.items,
             answers=survey.answers,
             applicable=survey.applicable,
             design=survey.recipe.describe(survey.design),
             weight=survey.weight,
-            suspect=None if suspect is None else np.tile(suspect[:, None], len(survey.items)),
             cluster=survey.cluster,
+        )
+        if not self.corrects:
+            return problem
+        own = survey.report_design
+        return replace(
+            problem,
+            suspect=survey.suspect,
+            report_design=None if report is None or own is None else report.describe(own),
+            overreported=tuple(survey.spec.overreported),
+            sensitivity={item: (a, b) for item, (a, b) in survey.spec.sensitivity.items()},
         )
 
     @property
@@ -95,7 +111,12 @@ class Study:
         """What was done to the data, and where they say little, in plain sentences."""
         ignored = not self.corrects and self.survey.suspect is not None
         warning = "The probit model corrects no suspect answer; it imputes only the missing ones."
-        return [*self.survey.notes, *[Note(warning, len(self.data))] * ignored]
+        return [*self.survey.notes, *[Note(warning, len(self.data))] * ignored, *self.assumed]
+
+    @property
+    def assumed(self) -> list[Note]:
+        """The notes that say where the prior, rather than the data, decides the correction."""
+        return left_to_the_prior(self.survey) if self.corrects else []
 
     @property
     def converged(self) -> bool:

@@ -1,12 +1,14 @@
 """Surveys and fits that the tests of analysis, checks and reports share."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 import jaxsampler as js
+from jaxsampler.model.catalogue import describe
 
 ITEMS = ["s1", "s2", "s3", "s4"]
 DESIGN = {"weight": "weight", "strata": "stratum", "cluster": "psu"}
@@ -31,6 +33,15 @@ def survey(seed=0, **options):
 def fit_survey(df, **options):
     """Fits of `survey` frames have one shape, and so share one compilation."""
     return quiet_fit(df, ITEMS, "x1 + x2", suspect="old", **DESIGN, **options)
+
+
+def forged(fit, draws, loadings, model="cr-probit"):
+    """`fit`'s data under `model`, with one draw of chosen parameters."""
+    description = describe(fit.problem, model, js.Prior(), None)
+    draws = {"rate": np.zeros(len(fit.items))} | draws
+    draws, loadings = ({k: x[None, None] for k, x in d.items()} for d in (draws, loadings))
+    run = replace(fit.run, draws=draws, loadings=loadings, description=description)
+    return replace(fit, sampled=run)
 
 
 @cache

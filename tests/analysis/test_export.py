@@ -56,7 +56,7 @@ def test_block_0_is_empty_exactly_where_an_answer_can_change():
     recorded = [f"{item}_recorded" for item in ITEMS]
     assert table.columns.tolist() == [".imp", ".id", *fit.data.columns, *recorded]
     blocks = [block.reset_index(drop=True) for _, block in table.groupby(".imp")]
-    doubtful = (survey.answers < 0) | ((survey.answers == 0) & survey.suspect[:, None])
+    doubtful = (survey.answers < 0) | ((survey.answers == 0) & survey.suspect)
     assert_array_equal(blocks[0][ITEMS].isna(), doubtful)
     for block, completed in zip(blocks[1:], fit.imputations(2), strict=True):
         assert block[".id"].tolist() == list(range(1, 2001))

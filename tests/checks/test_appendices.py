@@ -52,7 +52,7 @@ def test_rates_and_variance_bound(checks, arms):
     early = truth[:, :, :2].any(axis=2)
     rates = [mean(old, completed[old.index]) for completed in early]
     others = truth.mean(axis=0)[:, 2:]
-    x, y, suspect = fit.survey.design, early.mean(axis=0), fit.survey.suspect
+    x, y, suspect = fit.survey.design, early.mean(axis=0), fit.survey.suspect[:, 0]
     wide = np.hstack([x, (others - others.mean(axis=0)) / others.std(axis=0)])
     v_new = special.expit(wide @ penalised_fit(wide[~suspect], y[~suspect]))[new.index].var(ddof=1)
     v_old = special.expit(x @ penalised_fit(x[suspect], y[suspect]))[old.index].var(ddof=1)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ from scipy import stats
 import jaxsampler as js
 from jaxsampler.checks.findings import from_predictive
 from jaxsampler.checks.replication import replicates
+from jaxsampler.data.spec import specify
+from jaxsampler.data.survey import prepare
 
-from ..analysis.fits import ITEMS, fit_survey, messy_fit, plain_fit, survey
+from ..analysis.fits import ITEMS, fit_survey, forged, messy_fit, plain_fit, survey
 
 
 def test_replicates_follow_the_blocks_of_the_draw():
@@ -23,9 +26,8 @@ def test_replicates_follow_the_blocks_of_the_draw():
         "gate_mean": np.full(4, 0.8),
         "gate_corr": np.eye(4),
     }
-    draws = {name: value[None, None] for name, value in one_draw.items()}
-    run = replace(fit.run, draws=draws, loadings={"use": np.full((1, 1, 1, 4), 0.5)})
-    y = np.array(list(replicates(replace(fit, sampled=run), count, seed=0)))
+    one_draw["report_extra_coef"] = np.zeros((3, 4))
+    y = np.array(list(replicates(forged(fit, one_draw, {"use": np.full((1, 4), 0.5)}), count, 0)))
 
     df = fit.data
     use = (-0.5 + 0.7 * df["x1"].to_numpy()) / np.sqrt(1.25)
@@ -42,6 +44,44 @@ def test_replicates_follow_the_blocks_of_the_draw():
             assert abs(shares.mean() - chance[rows].mean()) < 4 * shares.std() / count**0.5
 
 
+def test_replicates_follow_the_history_the_tie_and_each_item_s_suspect_rows():
+    df, count = survey().assign(s2=lambda d: d["s2"].mask(d["age"] > 70)), 200
+    rules = {"s1": "old", "s2": "old", "s3": "x2 == 1"}
+    spec = specify(df, ITEMS, "x1", rules, report_covariates="I(age > 50)", overreported="s3")
+    # Being over 50, the tie, any earlier "yes", and their log, each for the four items.
+    extra = np.outer([0.6, 0.9, -1.2, -0.8], [1, 0.8, 1.2, 1])
+    one_draw = {"coef": np.outer([0.2, 0], np.ones(4)), "report_coef": np.outer([0.4, 0], [1] * 4)}
+    one_draw |= {"corr": np.eye(4), "report_corr": np.eye(4), "report_extra_coef": extra}
+    fit = forged(replace(plain_fit(), survey=prepare(df, spec)), one_draw, {}, "underreport")
+    y = np.array(list(replicates(fit, count, seed=0))) ^ np.array([0, 0, 1, 0], bool)
+
+    def chance(admitted, old, x2, older, answered):
+        """Sum over the true answers. For s3, "no" is what is hidden."""
+        total, use = 0, stats.norm.cdf([0.2, 0.2, -0.2, 0.2])
+        for true in map(np.array, product([0, 1], repeat=4)):
+            p = np.where(true, use, 1 - use).prod()
+            for j, suspect in enumerate([old, old, x2, False]):
+                earlier = admitted[:j] @ answered[:j]
+                terms = [
+                    older,
+                    np.log(max(true @ answered, 1)),
+                    earlier > 0,
+                    np.log(max(earlier, 1)),
+                ]
+                tells = true[j] * (stats.norm.cdf(0.4 + terms @ extra[:, j]) if suspect else 1)
+                p *= tells if admitted[j] else 1 - tells
+            total += p
+        return total
+
+    patterns = np.array(list(product([0, 1], repeat=4)))
+    for (old, x2, older, asked), rows in df.groupby(
+        ["old", "x2", df["age"] > 50, df["age"] <= 70]
+    ).indices.items():
+        p = np.array([chance(x, old, x2, older, np.array([1, asked, 1, 1])) for x in patterns])
+        seen = np.bincount((y[:, rows] @ [8, 4, 2, 1]).ravel(), minlength=16)
+        assert stats.chisquare(seen, p * seen.sum()).pvalue > 1e-5
+
+
 @pytest.mark.parametrize("fit", [plain_fit, messy_fit])
 def test_the_true_model_passes(fit):
     table = js.checks.predictive_check(fit(), alpha=0.001)
@@ -52,7 +92,7 @@ def test_the_true_model_passes(fit):
 def test_observed_statistics_count_answered_cells():
     fit = messy_fit()
     table = js.checks.predictive_check(fit, num_replicates=20)["observed"]["suspect"]
-    answers = fit.survey.answers[fit.survey.suspect]
+    answers = fit.survey.answers[fit.data["old"] == 1]
     yes = answers[(answers >= 0).any(axis=1)] == 1
     pair = answers[(answers[:, [0, 3]] >= 0).all(axis=1)]
     assert_allclose(table["pair", "s1 and s4"], (pair[:, 0] * pair[:, 3]).mean())
@@ -75,7 +115,7 @@ def test_people_who_use_nothing_call_for_a_gate():
     checks = fit_survey(df).check()
     assert checks.predictive.xs("count", level="kind")["flagged"].any()
     assert 'try model="cr-probit"' in checks.findings[-1].text
-    assert "higher correlation" in from_predictive(checks.predictive, "cr-probit").text
+    assert "higher correlation" in from_predictive(checks.predictive, gated=True).text
 
 
 def test_a_follow_up_question_is_left_out_aloud():

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import jaxsampler as js
+from jaxsampler.checks.findings import from_scan
 from jaxsampler.checks.multiplicity import flag
 
 from ..analysis.fits import ITEMS, fit_survey, plain_fit, survey
@@ -39,7 +40,20 @@ def test_an_omitted_cause_of_hiding_is_found_and_blamed_on_the_model():
     assert first["cause"] == "model"
     assert first["difference"] > 0
     assert "Where region = west" in checks.findings[0].text
+    assert "adding 'region' to the covariates" in checks.findings[0].text
     assert not checks.findings[0].passed
+
+
+@pytest.mark.parametrize(
+    ("subgroup", "column", "advice"),
+    [("x2 = 1", "x2", "'x2' is already a covariate"), ("all", "", "Overall, s1 is")],
+)
+def test_no_column_is_advised_that_cannot_be_added(subgroup, column, advice):
+    fit = plain_fit()
+    scan = fit.check().scan.loc[[(subgroup, "s1")]].assign(flagged=True, cause="model")
+    assert scan["column"].item() == column
+    text = from_scan(scan, fit.survey).text
+    assert advice in text and "adding" not in text
 
 
 def test_unequal_covariates_are_not_blamed_on_the_model():

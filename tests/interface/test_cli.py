@@ -9,6 +9,7 @@ import pytest
 
 import jaxsampler as js
 from jaxsampler.cli import app, main
+from jaxsampler.fits import fitting
 from jaxsampler.run import driver
 
 RESULTS = {"fit.npz", "summary.csv", "rates.csv", "imputations.csv", "report.html"}
@@ -69,6 +70,7 @@ def test_a_spreadsheet_s_file_gives_the_draws_of_the_clean_frame(impute, run, co
     assert printed.startswith("Population rates")
     assert "[red]any" in printed
     assert corrected.verdict in printed
+    assert corrected.check().hidden[0] in printed and "The prior, more than the data" in printed
     assert "Note: Skipped 1 row(s) above the header" in notes
     assert {path.name for path in (tmp_path / "out").iterdir()} == RESULTS | {"imputations.dta"}
     np.testing.assert_array_equal(js.load("out/fit.npz").draws["coef"], corrected.draws["coef"])
@@ -199,6 +201,12 @@ def test_ctrl_c_saves_the_finished_groups_for_extend(impute, run, grouped, ctrl_
         (["--items", "s1,stratum"], "--yes, --no, --missing"),
         (["--covariates", "x1 +"], "Cannot read the covariates"),
         (["--suspect", "old = 1"], "Compare with =="),
+        (["--suspect", "old", "--suspect", "x2"], "given twice for all items"),
+        (["--suspect", "x1: old"], "not among the items"),
+        (["--sensitivity", "60%,80%"], "Write it like"),
+        (["--sensitivity", "s1=0.6,0.8"], "nothing identifies under-reporting of 's2'"),
+        (["--overreported", "s1"], "no row is suspect"),
+        (["--suspect", "s1 == 1 or x1 > 0"], "more often than comparable trusted rows"),
         (["--not-applicable-where", "s1 == 0"], "Write it like"),
         (["--composite", "any=s1,old"], "only items"),
         (["--prior", "use.slope=1"], "slope_variance"),
@@ -222,6 +230,24 @@ def test_bad_settings_are_bad_input(impute, args):
     status, _, error = impute(*args)
     assert status == 2
     assert error.startswith("Error: ")
+
+
+def test_the_designs_reach_the_fit(impute, monkeypatch):
+    def stop(df, **options):
+        raise js.InputError(repr({name: options[name] for name in wanted}))
+
+    wanted = {
+        "suspect": {"s1": "old", "s2": "x3 > 0 or x2 == 'a:b'"},
+        "sensitivity": {"s1": [0.5, 0.7], "s2": [0.6, 0.8]},
+        "overreported": ["s2"],
+        "report_covariates": "x2",
+    }
+    monkeypatch.setattr(fitting, "fit", stop)
+    _, _, error = impute(
+        *["--suspect", "S2: x3 > 0 or x2 == 'a:b'", "--suspect", "old", "--overreported", "s2"],
+        *["--sensitivity", "s1=0.5,0.7", "--sensitivity", "0.6,0.8", "--report-covariates", "x2"],
+    )
+    assert repr(wanted) in error
 
 
 def test_every_argument_of_fit_has_an_option():

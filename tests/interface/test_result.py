@@ -8,6 +8,8 @@ import pytest
 
 import jaxsampler as js
 
+from ..analysis.fits import forged
+
 ITEMS = ["s1", "s2"]
 
 
@@ -119,10 +121,10 @@ def test_summary_agrees_with_arviz(corrected):
 def test_predict_integrates_over_clusters_and_the_gate(corrected):
     rng = np.random.default_rng(0)
     coef, gate, sd = rng.normal(0, 0.5, (5, 2)), np.array([0.3, 1.0]), np.array([1.0, 0.5])
-    draws = {"coef": coef, "gate_mean": gate, "cluster_sd": sd}
-    run = replace(corrected.run, draws={name: x[None, None] for name, x in draws.items()})
+    draws = {"coef": coef, "gate_mean": gate, "report_coef": coef, "report_extra_coef": coef[:3]}
+    draws |= dict.fromkeys(["corr", "report_corr", "gate_corr"], np.eye(2))
     new = pd.DataFrame({"x1": [0.5, -1], "x2": [1, 0], "x3": [2, 0]}, index=["p", "q"])
-    predicted = replace(corrected, sampled=run).predict(new)
+    predicted = forged(corrected, draws, {"use": np.diag(sd)}).predict(new)
 
     typical = np.log(corrected.data["weight"]).mean()
     noise = rng.normal(size=(3, 100_000, 2, 2))

@@ -146,11 +146,13 @@ def test_released_fits_keep_their_results_and_their_uses(shared, tmp_path, name)
     pd.testing.assert_frame_equal(again.predict(), released.predict())
     assert again.predict().stack().between(0, 1).all()
     assert f"{expected['rates'][0]:.1%}" in again.report()
+    assert not again.follows_order and again.options["sensitivity"] == {}
     again.export(tmp_path / "long.csv")
     assert len(pd.read_csv(tmp_path / "long.csv")) == 7 * len(again.data)
     for before, after in zip(released.parts, again.extend(3, progress=False).parts, strict=True):
         np.testing.assert_array_equal(after.draws["coef"][:, :-3], before.draws["coef"])
         assert np.isfinite(after.draws["coef"]).all()
+        assert "report_extra_coef" not in after.draws
 
 
 def test_loading_learns_nothing_again(fit, tmp_path, monkeypatch):

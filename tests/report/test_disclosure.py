@@ -94,6 +94,19 @@ def test_a_group_of_one_is_not_named(df, text_of):
     assert "Group clinic = 'Big': Not converged" in text and "not all converged" in text
 
 
+def test_a_rare_interviewer_is_not_named(df, text_of):
+    suspect = np.flatnonzero(df["old"])
+    df["who"] = np.where(df["old"], ["Ann", "Bob"] * 150, "web")
+    df.loc[suspect[:3], "who"] = "Zelda"
+    rules = {"s1": "who != 'web'", "s2": "who in ['Ann', 'Zelda']"}
+    fit = quiet_fit(df, ["s1", "s2"], suspect=rules, **BRIEF)
+    rare, common = (f"report_extra_coef[who[T.{name}], s1]" for name in ("Zelda", "Bob"))
+    assert {rare, common} <= set(fit.summary().index)
+    text = text_of(replace(fit, sampled=replace(fit.run, verdict=f"Worst: {rare}; {common}.")))
+    assert f"Worst: (withheld); {common}." in text
+    assert "Zelda" not in text and "who != " in text
+
+
 def test_rare_values_and_small_counts_are_not_given(df, text_of):
     df["town"] = first(3, "Tinyville", ["East", "West"] * 150)
     df["old"], df["x1"] = first(293, 1, 0), first(1, 98765, df["x1"])

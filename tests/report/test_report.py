@@ -76,7 +76,7 @@ def test_no_respondent_can_be_picked_out(page):
 
 def test_a_small_subgroup_cannot_be_found_by_subtraction():
     partition = Partition(np.repeat([0, 1, 2], [50, 3, 30]), ["a", "b", "c"])
-    merged = partition.merge_small(None, 10, "other")
+    merged = partition.merge_small([], 10, "other")
     assert merged.labels == ["a", "other"]
     assert np.bincount(merged.codes).tolist() == [50, 33]
 

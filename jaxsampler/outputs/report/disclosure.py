@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...checks.balance import covariates
+from ...checks.balance import covariates, report_covariates
 from ...common.wording import counted
 from ...data.columns import Columns
 from ...data.survey import about_group
@@ -67,6 +67,8 @@ def rare_quantities(study: Study) -> list[str]:
     description, items = study.run.description, common_items(study)
     few = set(np.compress(~items, study.items))
     rare = {"term": set(study.terms[1:]) - set(common), "item": few, "other_item": few}
+    if own := study.survey.report_recipe:
+        rare["extra_term"] = set(own.terms[1:]) - set(report_covariates(study.survey, MIN_CELL))
     return [
         label
         for name in study.draws
@@ -83,6 +85,8 @@ def options(study: Study) -> str:
     columns = Columns(study.data, {})
 
     def expression(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: expression(entry) for name, entry in value.items()}
         rare = isinstance(value, str) and study.survey.names_few(value, MIN_CELL)
         return WITHHELD if rare else value
 
@@ -99,7 +103,12 @@ def options(study: Study) -> str:
         for name, value in study.options.items()
     }
     # A formula's factors are respelt when it is parsed, so its own text may not quote them.
-    factors = study.survey.recipe.predictors.encodings
-    if any(study.survey.names_few(factor.text, MIN_CELL) for factor in factors):
-        shown["covariates"] = WITHHELD
+    survey = study.survey
+    for name, recipe in (
+        ("covariates", survey.recipe),
+        ("report_covariates", survey.report_recipe),
+    ):
+        factors = recipe.predictors.encodings if recipe and shown[name] else ()
+        if any(survey.names_few(factor.text, MIN_CELL) for factor in factors):
+            shown[name] = WITHHELD
     return json.dumps(shown, ensure_ascii=False)

@@ -15,6 +15,7 @@ from ...checks.partition import WHOLE
 from ...checks.suite import Checks
 from ...common.page import embed, render
 from ...results.analysis.domains import By
+from ...results.analysis.hiding import hidden_shares
 from ...results.analysis.outcomes import Composites, imputed_cells
 from ...results.posterior.summary import quantities
 from ...results.study import Study
@@ -59,6 +60,8 @@ def render_report(
             rates_table=_rates_table,
             overall=overall,
             movement=_movement(study, overall),
+            ordered=study.follows_order,
+            hiding=_hiding(study),
             sensitivity=sensitivity,
             rows=disclosure.count(len(study.data)),
             imputed_cells=disclosure.count(int(imputed_cells(study).sum())),
@@ -90,6 +93,13 @@ def _movement(study: Study, rates: pd.DataFrame) -> str:
     )
 
 
+def _hiding(study: Study) -> pd.DataFrame | None:
+    if not study.corrects:
+        return None
+    table = hidden_shares(study)
+    return table[table["n"] >= MIN_CELL]
+
+
 def _figure(
     draw: Callable[..., Any], panels: dict[str, Any], height: float, alt: str, width: float = 4.9
 ) -> str:
@@ -100,7 +110,7 @@ def _figure(
     for position, (title, argument) in enumerate(panels.items()):
         ax = figure.add_subplot(down, across, position + 1)
         draw(argument, ax)
-        if title:
+        if title and not ax.get_title("left"):
             ax.set_title(plots.plain(title), loc="left", fontsize=10, pad=20 if ax.legend_ else 6)
     return embed(figure, alt)
 

@@ -23,7 +23,7 @@ from ...results.study import Study
 __all__ = ["comparison", "correlations", "counts", "discrepancies", "rates", "trace", "weights"]
 
 _BLUE, _GREY, _ORANGE = "#1f5fa8", "#9aa3ae", "#d9822b"
-_LONGEST_LABEL = 36
+_LONGEST_LABEL, _LONGEST_TITLE = 36, 54
 _MOST_ANNOTATED = 8
 
 
@@ -67,7 +67,7 @@ def weights(
     rows = members[subgroup] & outcomes.answered[:, j]
     arms: dict[str, Any] = {"all": True}
     if checks.has_arms:
-        arms = {"trusted": ~checks.arms.suspect, "suspect": checks.arms.suspect}
+        arms = {"trusted": ~outcomes.suspect[:, j], "suspect": outcomes.suspect[:, j]}
 
     ax, labels = open_axes(ax), []
     for arm, in_arm in arms.items():
@@ -153,7 +153,7 @@ def trace(fit: Study, quantity: str | None = None, ax: Axes | None = None) -> Ax
     values = draws[(slice(20), slice(None), *row["position"])]
     ax.plot(np.arange(1, values.shape[1] + 1), values.T, linewidth=0.5, alpha=0.7)
     figures = f"R-hat {row['r_hat']:.3f}, ESS {row['ess_bulk']:.0f}"
-    ax.set_title(plain(quantity), loc="left", fontsize=10)
+    ax.set_title(plain(quantity, _LONGEST_TITLE), loc="left", fontsize=10)
     ax.set_xlabel(f"draw ({figures})")
     return ax
 
@@ -173,11 +173,11 @@ def _part(table: pd.DataFrame, label: str) -> pd.DataFrame:
     return table.xs(label)
 
 
-def plain(label: object) -> str:
+def plain(label: object, longest: int = _LONGEST_LABEL) -> str:
     """Shorten a user's label, and keep matplotlib from reading it as mathematics."""
     text = " ".join(str(label).split())
-    if len(text) > _LONGEST_LABEL:
-        text = f"{text[: _LONGEST_LABEL // 2]}…{text[1 - _LONGEST_LABEL // 2 :]}"
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     return text.replace("$", r"\$")
 
 

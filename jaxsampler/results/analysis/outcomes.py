@@ -68,6 +68,8 @@ class Outcomes:
         self._settled = survey.settled
         self.applicable = self.expand(self._settled)
         self.answered = self.expand(survey.answers >= 0)
+        none = np.zeros_like(self._settled)
+        self.suspect = self.expand(none if survey.suspect is None else survey.suspect)
         self.recorded = self.expand(survey.answers == 1)
         self._completed, self._applies = study.settle(m)
         self.m = len(self._completed)

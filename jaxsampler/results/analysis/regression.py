@@ -8,6 +8,7 @@ from ...common.errors import InputError
 from ...common.wording import listing
 from ...data.columns import Columns
 from ...data.expressions import Expression
+from ...data.formula import expand
 from ...data.predictors import learn_predictors
 from ...data.scaling import learn_scaling
 from ...data.spec import check_frame
@@ -40,13 +41,14 @@ def survey_logit(
     design = read_design(columns, weight, strata, cluster)
     y = Expression(outcome.strip()).condition(columns, strict=True)
     rows = ~np.isnan(y) & (design.weight > 0)
-    for name in learn_predictors(covariates.strip(), columns, strict=True)[0].sources:
+    terms = expand(covariates.strip(), columns)
+    for name in learn_predictors(terms, columns, strict=True)[0].sources:
         rows &= ~columns.gaps(name)
     if not rows.any():
         raise InputError(f"No row has every column of {formula!r}. Leave the emptiest one out.")
 
     complete = Columns(df[rows], {})
-    predictors, constant = learn_predictors(covariates.strip(), complete, strict=False)
+    predictors, constant = learn_predictors(terms, complete, strict=False)
     if constant:
         raise InputError(f"{listing(constant)} is constant in the complete rows. Leave it out.")
     model = Regression(design, rows, predictors.matrix(complete), predictors.names)
