@@ -25,13 +25,6 @@ _SIGNED_NUMBER = r" *[+-] *(?:[\d.,][\d.,'’ \u00a0\u202f]*(?:e[+-]?\d+)?%?|inf
 _FORMULA = re.compile(rf"(?!{_SIGNED_NUMBER})(?:\s*[=+\-@]|[\t\r])", re.IGNORECASE)
 
 
-def claim_folder(path: str | Path, names: Iterable[str], overwrite: bool = False) -> Path:
-    """Create the output folder, and check before any work that `names` can be written in it."""
-    folder = writable_folder(path)
-    _refuse_earlier(folder, names, overwrite)
-    return folder
-
-
 def writable_folder(path: str | Path) -> Path:
     """Create a folder, and check before any work that files can be written in it."""
     folder = Path(path)
@@ -75,6 +68,8 @@ def _held(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             stack.enter_context(filelock.FileLock(folder / _LOCK, blocking=False))
+            if not (folder / _LOCK).exists():  # A run that was just ending removed it under us.
+                raise filelock.Timeout(_LOCK)
         except filelock.Timeout:
             raise InputError(
                 f"Another run is writing in {folder}. Wait for it, or choose another folder."

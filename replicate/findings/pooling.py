@@ -12,7 +12,7 @@ near the overall ratio, and centre and spread on a second, which closes in on th
 posterior.
 """
 
-from collections.abc import Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,7 @@ _NODES, _OWN_NODES, _CENTRES, _SPREADS = 256, 64, 20, 16
 _REACH, _LARGEST_SPREAD = 12.0, 4.0  # In log ratios.
 _ZOOMS = 5
 _NEGLIGIBLE = 9.0  # A fall in log density.
+_dot = partial(jnp.matmul, precision="highest")
 
 
 def pooled_ratios(sites: Sites, low: float, high: float) -> dict[str, np.ndarray]:
@@ -54,7 +55,7 @@ def pooled_ratios(sites: Sites, low: float, high: float) -> dict[str, np.ndarray
 
 @jax.jit
 def _posterior_quantiles(
-    rows: Float[Array, "4 site"], middle: Array, error: Array, levels: Sequence[float]
+    rows: Float[Array, "4 site"], middle: Array, error: Array, levels: Float[Array, " level"]
 ) -> Float[Array, "site level"]:
     """`middle` and `error` are a rough overall log ratio and its standard error."""
     end = jnp.arcsinh(_REACH / error)
@@ -63,23 +64,25 @@ def _posterior_quantiles(
         """The log ratio at a place on the grid, from 0 to 1."""
         return middle + error * jnp.sinh((2 * place - 1) * end)
 
-    places = jnp.linspace(0, 1, _NODES)
+    def slope(place: Array) -> Array:
+        return 2 * end * error * jnp.cosh((2 * place - 1) * end)
+
+    places = jnp.asarray(np.linspace(0, 1, _NODES))
     nodes = at(places)
-    cell = at(places + 0.5 / _NODES) - at(places - 0.5 / _NODES)
+    cell = slope(places) / _NODES
     likelihood = _likelihood(rows, nodes)
 
     def weigh(window: Array) -> tuple[Array, Array, Array]:
         """Each pair's prior over the nodes, each site's evidence for it, and its log posterior."""
         place = _across(window[0], _CENTRES)[:, None, None]
         root = _across(window[1], _SPREADS)[:, None]
-        half_step = (window[0, 1] - window[0, 0]) / (2 * _CENTRES)
-        centre, width = at(place), at(place + half_step) - at(place - half_step)
+        centre, width = at(place), slope(place) * (window[0, 1] - window[0, 0]) / _CENTRES
         spread = _LARGEST_SPREAD * root**2
         # No narrower than either grid, which would leave gaps between the priors.
-        scale = jnp.maximum(spread, 0.5 * jnp.maximum(width, jnp.interp(place, places, cell)))
+        scale = jnp.maximum(spread, 0.5 * jnp.maximum(width, slope(place) / _NODES))
         prior = cell * lax.rsqrt(1 + ((nodes - centre) / scale) ** 2 / 4) ** 5
         prior = (prior / prior.sum(-1, keepdims=True)).reshape(-1, _NODES)
-        evidence = jnp.matmul(likelihood, prior.T, precision="highest") + 1e-30
+        evidence = _dot(likelihood, prior.T) + 1e-30
         hyper = jnp.log(width * (root + 1e-3) ** 2) - (centre / 2.5) ** 2 / 2 - spread**2 / 2
         return prior, evidence, jnp.log(evidence).sum(0) + hyper.ravel()
 
@@ -93,27 +96,34 @@ def _posterior_quantiles(
     unset = jax.tree.map(jnp.zeros_like, jax.eval_shape(weigh, whole))
     _, (prior, evidence, log_posterior) = lax.fori_loop(0, _ZOOMS, zoom, (whole, unset))
     # What all the other sites say about each site's ratio.
-    borrowed = jnp.matmul(jax.nn.softmax(log_posterior) / evidence, prior, precision="highest")
+    borrowed = _dot(jax.nn.softmax(log_posterior) / evidence, prior)
 
     def quantiles(row: Array, borrowed: Array, likelihood: Array) -> Array:
         """Sum again on a grid of the site's own, as its posterior can be narrower than a cell."""
         mass = borrowed * likelihood
         own = _across(jnp.clip(_span(mass > mass.max() * jnp.exp(-_NEGLIGIBLE)), 0, 1), _OWN_NODES)
-        density = jnp.interp(own, places, borrowed) * _likelihood(row, at(own))
-        below = jnp.cumsum(density) - density / 2
-        return at(jnp.interp(jnp.asarray(levels) * density.sum(), below, own))
+        node, part = jnp.divmod(own * (_NODES - 1), 1)
+        left, right = (borrowed.at[node.astype(int) + i].get(mode="clip") for i in (0, 1))
+        density = (left + part * (right - left)) * _likelihood(row, at(own))
+        steps = density[1:] + density[:-1]
+        # How much of each step lies under each level.
+        before = _dot(steps, np.triu(np.ones((len(steps),) * 2), 1))
+        under = jnp.clip((levels[:, None] * steps.sum() - before) / (steps + 1e-30), 0, 1)
+        return at(own[0] + (own[1] - own[0]) * under.sum(1))
 
     return jax.vmap(quantiles)(rows.T, borrowed, likelihood)
 
 
 def _across(ends: Array, count: int) -> Array:
-    return jnp.linspace(ends[0], ends[1], count)
+    return ends[0] + (ends[1] - ends[0]) * np.linspace(0, 1, count)
 
 
 def _span(kept: Array) -> Array:
     """From just before the first point kept to just after the last, on a grid from 0 to 1."""
-    last = len(kept) - 1
-    return jnp.stack([jnp.argmax(kept) - 1.5, last - jnp.argmax(kept[::-1]) + 1.5]) / last
+    places, margin = np.linspace(0, 1, len(kept)), 1.5 / (len(kept) - 1)
+    return jnp.stack(
+        [jnp.where(kept, places, 1).min() - margin, jnp.where(kept, places, 0).max() + margin]
+    )
 
 
 def _likelihood(
@@ -128,9 +138,9 @@ def _likelihood(
     fitted, fitted_area = fitted_shares(observed, area, weight, jnp.exp(log_ratios))
     slope = clients * (observed - fitted)
     rise = (slope[..., 1:] + slope[..., :-1]) / 2 * jnp.diff(log_ratios)
-    none, axis = jnp.zeros_like(observed), rise.ndim - 1
-    before = lax.cumsum(jnp.concatenate([jnp.maximum(rise, 0), none], -1), axis, reverse=True)
-    after = lax.cumsum(jnp.concatenate([none, jnp.minimum(rise, 0)], -1), axis)
+    # Running sums as products, which compile in a fraction of the time.
+    later = np.tril(np.ones((rise.shape[-1], len(log_ratios))))
+    fall = _dot(jnp.maximum(rise, 0), later) - _dot(jnp.minimum(rise, 0), 1 - later)
     # The saddlepoint factor, without which the ratios of small areas would be biased.
     information = weight * fitted * (1 - fitted) + fitted_area * (1 - fitted_area) + 1e-12
-    return jnp.exp(after - before) * jnp.sqrt(information / information.max(-1, keepdims=True))
+    return jnp.exp(-fall) * jnp.sqrt(information / information.max(-1, keepdims=True))

@@ -29,8 +29,8 @@ def check_variation(sites: Sites, tables: Replicated) -> pd.DataFrame:
 
     se, share_se = np.hstack(in_threads(spread, pieces(len(counts), num_tables)))
     # An estimate of 0 is drawn as exponential, whose standard deviation is its mean.
-    per_margin = np.where(counts == 0, ZERO_MEAN, 1 / margins.Z90)
-    target, share_target = per_margin * sites.margins[0], per_margin * share_margins(sites)
+    z = np.where(counts == 0, 1 / ZERO_MEAN, margins.Z90)
+    target, share_target = sites.margins[0] / z, share_margins(sites) / z
     share_ratio = divide(share_se, share_target)
     tolerance = max(0.1, 3 / math.sqrt(2 * num_tables))
     return pd.DataFrame(

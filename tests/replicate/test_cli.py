@@ -3,6 +3,7 @@ import re
 import shlex
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -169,4 +170,9 @@ def test_the_commands_in_the_docs(cli, tmp_path, page):
     for name, content in re.findall(r'Path\("(.+?)"\)\.write_text\((".+?")\)\n', text, re.DOTALL):
         (tmp_path / name).write_text(ast.literal_eval(content))
     commands = re.findall(r"^jaxreplicate (.+)", text.replace("\\\n", ""), re.MULTILINE)
-    assert [cli(command)[0] for command in commands] == [0, 0]
+    for table in ("B01001", "B01001B"):
+        header = ",".join(f"{table}_{line:03}E" for line in range(1, 50))
+        rows = "".join(f"0500000US{county}{',900' * 49}\n" for county in ("01001", "01003"))
+        with zipfile.ZipFile(f"{table}.zip", "w") as archive:
+            archive.writestr("Data.csv", f"GEO_ID,{header}\n{rows}")
+    assert {cli(command)[0] for command in commands} == {0}
