@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from jaxsampler import __version__
 from jaxsampler.common.page import embed, render
 from jaxsampler.common.wording import counted
 
-from .. import __version__
 from ..findings.ranks import ENDS, describe_scenario
 from ..findings.record import Findings
 from ..metrics import COMPARED

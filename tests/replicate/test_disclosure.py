@@ -46,7 +46,7 @@ def test_the_sites_shown_keep_their_published_bounds(make_sites):
 
 def test_a_search_cannot_recover_counts_from_the_overall_finding(make_sites, tmp_path):
     """The searcher knows every site's clients and area, and three of the six small counts."""
-    small = [(6, 50 + i, 2_100 - 300 * i, 9_000) for i in range(6)]
+    small = [(6, 50 + i, 2_100 - 61 * i**2, 9_000) for i in range(6)]
     sites = make_sites(*SHOWN, *small)
     result = jr.analyze(sites, method="exact", suppress=11)
     result.save(tmp_path)
