@@ -11,6 +11,7 @@ from ..common.errors import InputError, check_whole
 _MODELS = ("probit", "underreport", "cr-probit")
 _STRATA = 4
 _CLUSTER_SD = 0.15
+_LEARNT_HIDING = 0.9
 
 
 class Simulation(NamedTuple):
@@ -32,6 +33,8 @@ def simulate(
     clusters: int = 40,
     suspect_share: float = 0.75,
     hidden_share: float = 0.3,
+    group_hidden_share: float | None = None,
+    learning_share: float = 0.0,
     missing_share: float = 0.0,
     seed: int = 0,
 ) -> Simulation:
@@ -46,11 +49,17 @@ def simulate(
         suspect_share: The chance of getting the old questionnaire.
         hidden_share: The chance that the old questionnaire records a true "yes" as "no", for a
             typical respondent.
+        group_hidden_share: What replaces `hidden_share` in the group with `x2` of 1.
+        learning_share: The share of people who learn from their first recorded "yes" to avoid the
+            follow-up questions, and hide a further 90% of their later ones.
         missing_share: The chance that a recorded answer is missing.
         seed: The same seed gives the same survey.
     """
     _check(model, rows=rows, items=items, clusters=clusters, covariates=covariates, seed=seed)
     shares = {"suspect": suspect_share, "hidden": hidden_share, "missing": missing_share}
+    shares |= {"group_hidden": group_hidden_share or 0, "learning": learning_share}
+    if group_hidden_share is not None and covariates < 2:
+        raise InputError("group_hidden_share is for those with x2 of 1. Ask for 2 covariates.")
     for name, share in shares.items():
         if not 0 <= share < 1:
             raise InputError(f"{name}_share must be at least 0 and below 1, not {share!r}.")
@@ -87,7 +96,12 @@ def simulate(
     rates = open_share * _positive_share(intercept, beta[1::2], variance)
 
     old = rng.random(rows) < suspect_share
-    hides = standard @ slopes(0.25) + cluster_effect() + noise(0.5) < ndtri(hidden_share)
+    typical = np.full((rows, 1), float(hidden_share))
+    if group_hidden_share is not None:
+        typical[x[:, 1] == 1] = group_hidden_share
+    hides = standard @ slopes(0.25) + cluster_effect() + noise(0.5) < ndtri(typical)
+    # A stream of its own, so that the rest of the survey is the same whoever learns.
+    hides |= _learning(rng.spawn(1)[0], true & ~hides, learning_share)
     recorded = true & ~(hides & old[:, None] & (model != "probit"))
 
     names = [f"s{j + 1}" for j in range(items)]
@@ -100,6 +114,12 @@ def simulate(
     truth = pd.DataFrame(true.astype(int), columns=[f"true_{name}" for name in names])
     data = pd.concat([pd.DataFrame(design), answers, truth], axis=1)
     return Simulation(data, pd.Series(rates, index=pd.Index(names, name="item"), name="rate"))
+
+
+def _learning(rng: np.random.Generator, told: np.ndarray, share: float) -> np.ndarray:
+    """bool (row, item): where someone who has `told` of an earlier "yes" now says "no"."""
+    learns = rng.random((len(told), 1)) < share
+    return learns & (told.cumsum(axis=1) > told) & (rng.random(told.shape) < _LEARNT_HIDING)
 
 
 def _positive_share(mean: np.ndarray, steps: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -28,7 +28,34 @@ def test_only_suspect_yes_answers_are_hidden():
     assert data.equals(js.simulate(missing_share=0.1).data)
 
 
-@pytest.mark.parametrize("options", [{"rows": 0}, {"model": "logit"}, {"suspect_share": 1}])
+def test_hiding_by_learning_and_by_group():
+    def answers(**options):
+        data = js.simulate(40_000, hidden_share=0, **options).data
+        old = data[data["old"] == 1]
+        return old, old.filter(regex="^s.$").to_numpy(), old.filter(like="true_").to_numpy()
+
+    _, recorded, true = answers(learning_share=0.5)
+    first = (true == 1) & (true.cumsum(axis=1) == 1)
+    assert recorded[first].all()
+    second = recorded[(true == 1) & (true.cumsum(axis=1) == 2)]
+    assert abs(second.mean() - (1 - 0.5 * 0.9)) < 4 * 0.5 / np.sqrt(len(second))
+
+    old, recorded, same = answers(group_hidden_share=0.5)
+    assert (same == true).all()
+    hidden = (recorded < true).any(axis=1)
+    assert hidden[old["x2"] == 1].any() and not hidden[old["x2"] == 0].any()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rows": 0},
+        {"model": "logit"},
+        {"suspect_share": 1},
+        {"learning_share": -1},
+        {"group_hidden_share": 0.5, "covariates": 1},
+    ],
+)
 def test_bad_arguments(options):
     with pytest.raises(js.InputError, match=next(iter(options))):
         js.simulate(**options)
