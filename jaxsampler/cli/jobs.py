@@ -81,7 +81,7 @@ def check(
     with output_folder(out.parent, [out.name], overwrite) as staging:
         for note in fit.notes:
             warn(note)
-        _announce(fit, composites)
+        _announce(fit, fit.rates(composites=composites), composites)
         fit.report(staging / out.name, columns, composites)
     print(plain(f"Wrote {out}."))
     return fit.converged
@@ -89,17 +89,21 @@ def check(
 
 @notes_as_lines()
 def demo(out: Path | None, seed: int, progress: bool, overwrite: bool) -> bool:
-    survey, truth = simulate(seed=seed)
+    survey, population = simulate(
+        hidden_share=0.05, group_hidden_share=0.4, learning_share=0.4, seed=seed
+    )
+    items = list(population.index)
     with results_folder(out, overwrite, ["survey.csv"]) if out else nullcontext() as staging:
         print(
             f"A simulated survey of {len(survey):,} people. {survey['old'].sum():,} of them had an "
-            'old questionnaire,\nwhich records some true "yes" answers as "no".\n',
+            'old questionnaire, in which each "yes"\nbrings follow-up questions. Some learn to say '
+            '"no" after their first "yes", and the group\nwith x2 = 1 hides more than the other.\n',
             flush=True,
         )
         keep_compiled_programs()
         fit = fitting.fit(
             survey,
-            list(truth.index),
+            items,
             "x1 + x2 + x3",
             suspect="old",
             cluster="psu",
@@ -108,17 +112,26 @@ def demo(out: Path | None, seed: int, progress: bool, overwrite: bool) -> bool:
             seed=seed,
             progress=progress,
         )
-        rates = _announce(fit, truth=truth)
-        own = survey["weight"] @ survey.filter(like="true_") / survey["weight"].sum()
-        print(
-            "The true rates are the population's. With nothing hidden, this sample would have "
-            f"given {', '.join(f'{rate:.1%}' for rate in own)}."
-        )
+        wanted = Wanted(by=["x2"], composites={"any": items})
+        _announce(fit, _beside_the_truth(fit, wanted), wanted.composites)
+        print('"true" is what these same people would have said with nothing hidden.')
         if staging:
             fit.save(staging / FIT)
             write_sheet(survey, staging / "survey.csv")
-            write_results(fit, rates, staging, Wanted())
+            write_results(fit, fit.rates(composites=wanted.composites), staging, wanted)
     return fit.converged
+
+
+def _beside_the_truth(fit: Fit, wanted: Wanted) -> pd.DataFrame:
+    """The demo's rates, then "any" in each group, with the sample's own `true` rates."""
+    answers = fit.data[[f"true_{item}" for item in fit.items]].set_axis(fit.items, axis=1)
+    answers["any"] = answers.any(axis=1)
+    weight, group = fit.data["weight"], fit.data["x2"]
+    weighted = answers.mul(weight, axis=0)
+    whole = fit.rates(composites=wanted.composites).assign(true=weighted.sum() / weight.sum())
+    groups = fit.rates("x2", wanted.composites).xs("any", level="item")
+    groups["true"] = weighted["any"].groupby(group).sum() / weight.groupby(group).sum()
+    return pd.concat([whole, groups.rename("any, x2 = {}".format)])
 
 
 def _wanted(
@@ -136,7 +149,9 @@ def _wanted(
 def _deliver(fit: Fit, staging: Path, wanted: Wanted) -> bool:
     """Print and write the results. The fit comes first, so that it outlives a later failure."""
     fit.save(staging / FIT)
-    write_results(fit, _announce(fit, wanted.composites), staging, wanted)
+    rates = fit.rates(composites=wanted.composites)
+    _announce(fit, rates, wanted.composites)
+    write_results(fit, rates, staging, wanted)
     return fit.converged
 
 
@@ -167,15 +182,11 @@ def _fit_options(df: pd.DataFrame, imputations: int, given: dict[str, Any]) -> d
     return options
 
 
-def _announce(
-    fit: Fit, composites: dict[str, list[str]] | None = None, truth: pd.Series | None = None
-) -> pd.DataFrame:
-    """Print the headline rates, the verdict and the checks' findings, and return the rates."""
-    rates = fit.rates(composites=composites)
+def _announce(fit: Fit, rates: pd.DataFrame, composites: dict[str, list[str]] | None) -> None:
+    """Print the headline rates, the verdict and the checks' findings."""
     title = f"Population rates, design-based and pooled over {fit.num_imputations} imputations"
-    show_rates(title, rates, truth)
+    show_rates(title, rates)
     print(plain(fit.verdict), flush=True)
     if not fit.converged:
         print("On the command line: jaxsampler extend, or --num-samples, --max-samples and --thin.")
     show_checks(fit.check(composites=composites))
-    return rates

@@ -36,8 +36,8 @@ def show_checks(checks: Checks) -> None:
     print(plain("\n".join(["", *lines, ""])), flush=True)
 
 
-def show_rates(title: str, rates: pd.DataFrame, truth: pd.Series | None = None) -> None:
-    """Print pooled rates in percent, beside the `truth` where a simulation knows it."""
+def show_rates(title: str, rates: pd.DataFrame) -> None:
+    """Print pooled rates in percent, beside the `true` ones where a simulation knows it."""
     share = "{:.1%}".format
     interval = rates["low"].map(share) + " to " + rates["high"].map(share)
     columns = {
@@ -45,8 +45,8 @@ def show_rates(title: str, rates: pd.DataFrame, truth: pd.Series | None = None) 
         "imputed": rates["estimate"].map(share),
         "95% interval": interval.where(rates["low"].notna(), "none"),
     }
-    if truth is not None:
-        columns["true"] = truth.map(share)
+    if "true" in rates:
+        columns["true"] = rates["true"].map(share)
     table = pd.DataFrame(columns, rates.index).rename(plain).rename_axis(index=None, columns="item")
     print(f"{title}\n\n{table.to_string(col_space=9)}\n")
     for note in rates.attrs.get("notes", []):
