@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..common.wording import counted
+from ..common.wording import counted, listing
 from ..data.survey import Survey
 from .partition import WHOLE
 from .predictive import JOINT
@@ -82,6 +82,23 @@ def _advice(column: str, survey: Survey, modes: list[str]) -> str:
     if column in modes:
         return f"Consider adding {column!r} to report_covariates."
     return f"Consider adding {column!r} to the covariates."
+
+
+def from_order(table: pd.DataFrame, items: list[str]) -> Finding:
+    taken = f"items is taken as the order asked ({listing(items)})"
+    if not table["flagged"].any():
+        return Finding(
+            True,
+            f"Hiding may depend on earlier answers, so {taken}. The answers do not contradict "
+            "that, but some wrong orders leave no trace: compare it with the questionnaire.",
+        )
+    item = table["z"].iloc[1:].idxmax()
+    return Finding(
+        False,
+        f"The order of the items looks wrong: {taken}, but {item!r} is hidden as little as if it "
+        "had come earlier. A wrong order can put single rates far off, so list the items as they "
+        f"were asked and fit again. If the order is right, {item!r} may be corrected too much.",
+    )
 
 
 def from_predictive(table: pd.DataFrame, gated: bool) -> Finding:

@@ -13,7 +13,7 @@ from ..results.study import Study
 from .follow_ups import follow_ups
 from .multiplicity import flag
 from .partition import WHOLE
-from .replication import replicates
+from .replication import given_totals, replicates
 
 JOINT = ("any", "count")
 _FEWEST_REPLICATES = 20
@@ -110,16 +110,13 @@ class _Tally:
         totals = np.column_stack([self._kind == "item", self._kind == "pair"])
         controls = (simulated - observed) @ totals
         expected, residuals = np.empty_like(observed), np.empty_like(simulated)
-        inflation, df = np.empty_like(observed), np.empty_like(observed)
+        variance, df = np.empty_like(observed), np.empty_like(observed)
         for chosen, held in ((~joint, controls[:, :0]), (joint, controls)):
-            x = np.column_stack([np.ones(len(held)), held])
-            inverse = np.linalg.pinv(x)
-            coef = inverse @ simulated[:, chosen]
-            expected[chosen], residuals[:, chosen] = coef[0], simulated[:, chosen] - x @ coef
-            inflation[chosen], df[chosen] = 1 + inverse[0] @ inverse[0], len(x) - x.shape[1]
+            given = given_totals(simulated[:, chosen], held)
+            expected[chosen], residuals[:, chosen], variance[chosen], df[chosen] = given
 
         n = np.maximum(self._n, 1)
-        z = _deviate(observed, expected, inflation * (residuals**2).sum(axis=0) / df, n)
+        z = _deviate(observed, expected, variance, n)
         low, high = expected + np.quantile(residuals, [0.025, 0.975], axis=0)
         shares = {"observed": observed, "expected": expected, "low": low, "high": high}
         columns = {name: (counts / n).clip(0, 1) for name, counts in shares.items()}

@@ -1,6 +1,7 @@
 """Simulate the recorded answers of the same respondents afresh from posterior draws."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,29 @@ def replicates(fit: Study, count: int, seed: int) -> Iterator[np.ndarray]:
         for label, surveys in groups.items():
             answers[fit.survey.groups[label].rows] = next(surveys)
         yield answers
+
+
+class Expectation(NamedTuple):
+    """What simulations lead one to expect of some statistics."""
+
+    expected: np.ndarray
+    residuals: np.ndarray
+    variance: np.ndarray
+    """That of a new simulation about `expected`."""
+    df: int
+
+
+def given_totals(simulated: np.ndarray, excess: np.ndarray) -> Expectation:
+    """Judge `simulated` (replicate, statistic) as if other totals were held at what was recorded.
+
+    `excess` (replicate, total) is how far each simulation exceeds those.
+    """
+    x = np.column_stack([np.ones(len(excess)), excess])
+    inverse, df = np.linalg.pinv(x), len(x) - x.shape[1]
+    coef = inverse @ simulated
+    residuals = simulated - x @ coef
+    variance = (1 + inverse[0] @ inverse[0]) * (residuals**2).sum(axis=0) / df
+    return Expectation(coef[0], residuals, variance, df)
 
 
 def _simulate(fit: Study, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -24,8 +24,9 @@ from .balance import (
 )
 from .comparison import compare_rates
 from .excess import find_excess
-from .findings import WITHHELD_DOUBT, Finding, from_predictive, from_scan
+from .findings import WITHHELD_DOUBT, Finding, from_order, from_predictive, from_scan
 from .hidden import describe_hiding
+from .order import order_check
 from .partition import Partition, split, whole
 from .predictive import predictive_check
 from .scan import MIN_ROWS, scan
@@ -132,10 +133,17 @@ class Checks:
         return table[table["n"] >= self.min_rows]
 
     @cached_property
+    def order(self) -> pd.DataFrame:
+        """Whether any item acts as if it had been asked earlier than `items` says."""
+        return order_check(self.fit)
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """What the checks found, in plain words. The predictive checks come last."""
         fit, survey = self.fit, self.fit.survey
         found = [from_scan(self.scan, survey)] if self.has_arms else []
+        if self.has_arms and fit.follows_order and len(self.order):
+            found.append(from_order(self.order, fit.items))
         doubts: list[tuple[bool | None, Note]] = [(None, note) for note in fit.assumed]
         # `js.fit` refuses such data, but an earlier version may have saved a fit of them.
         if fit.corrects and (excess := find_excess(survey)):

@@ -60,7 +60,6 @@ def render_report(
             rates_table=_rates_table,
             overall=overall,
             movement=_movement(study, overall),
-            ordered=study.follows_order,
             hiding=_hiding(study),
             sensitivity=sensitivity,
             rows=disclosure.count(len(study.data)),
