@@ -106,6 +106,7 @@ def order_study(source, mechanism, order, seed):
     passed = all(finding.passed for finding in checks.findings)
     far = (abs(rates["estimate"] - population[items].mean()) > 3 * rates["se"]).any()
     flags = {"order flags": checks.order["flagged"].any(), "any flag": not passed}
+    flags["order named"] = any("order of the items" in found.text for found in checks.findings)
     flags |= {"an item 3 SEs off": far, "and no flag": far and passed}
     return flags, (rates["estimate"] / own - 1).where(own > 0.05)
 

@@ -84,8 +84,15 @@ def _advice(column: str, survey: Survey, modes: list[str]) -> str:
     return f"Consider adding {column!r} to the covariates."
 
 
-def from_order(table: pd.DataFrame, items: list[str]) -> Finding:
-    taken = f"items is taken as the order asked ({listing(items)})"
+def from_order(table: pd.DataFrame, items: list[str], mimicked: bool) -> Finding:
+    taken = f"the list of items ({listing(items)}) is taken as the order asked"
+    if mimicked and not table["flagged"].any():
+        return Finding(
+            None,
+            'The order of the items may be wrong: people hide much more when they have other "yes" '
+            f"answers, even later ones, and {taken}. Compare it with the questionnaire, since a "
+            "wrong order can put single rates off. If it is right, heavy users simply hide more.",
+        )
     if not table["flagged"].any():
         return Finding(
             True,

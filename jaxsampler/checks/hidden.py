@@ -48,7 +48,7 @@ def describe_hiding(outcomes: Outcomes, min_rows: int) -> list[str]:
         sentences += [
             f"Where {row.subgroup} it is {row.here:.0%}, against {row.elsewhere:.0%} elsewhere."
             for row in clear.nlargest(_MOST_NAMED, "gap").itertuples()
-        ] or ["It differs clearly in no subgroup of the model's columns."]
+        ] or ["The data show no clear difference between subgroups, which does not rule one out."]
     return sentences
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from ..common.errors import InputError
+from ..conditionals.reporting import TIE_TERM
 from ..data.suspicion import ballots
 from ..results.study import Study
 from .follow_ups import follow_ups
@@ -19,6 +20,22 @@ _REPLICATES = 200
 # For the trend, and again for the single items together. The model has seen these data, so false
 # alarms are far rarer than this.
 _ALPHA = 0.05
+# A second "yes" then lowers the report latent by a standard deviation.
+_STEEP_TIE = -1 / np.log(2)
+
+
+def mimics_a_wrong_order(fit: Study) -> bool:
+    """Whether hiding grows steeply with all of a person's "yes" answers, the later ones included.
+
+    That is how the model fits learning in a wrong order, often well enough to pass `order_check`.
+    """
+    for part in fit.parts:
+        report = part.run.description.report
+        if report and TIE_TERM in report.extra_terms:
+            tie = part.draws["report_extra_coef"][:, :, report.extra_terms.index(TIE_TERM)].mean(2)
+            if tie.mean() < _STEEP_TIE and np.quantile(tie, 0.975) < 0:
+                return True
+    return False
 
 
 def order_check(fit: Study) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from .comparison import compare_rates
 from .excess import find_excess
 from .findings import WITHHELD_DOUBT, Finding, from_order, from_predictive, from_scan
 from .hidden import describe_hiding
-from .order import order_check
+from .order import mimics_a_wrong_order, order_check
 from .partition import Partition, split, whole
 from .predictive import predictive_check
 from .scan import MIN_ROWS, scan
@@ -143,7 +143,7 @@ class Checks:
         fit, survey = self.fit, self.fit.survey
         found = [from_scan(self.scan, survey)] if self.has_arms else []
         if self.has_arms and fit.follows_order and len(self.order):
-            found.append(from_order(self.order, fit.items))
+            found.append(from_order(self.order, fit.items, mimics_a_wrong_order(fit)))
         doubts: list[tuple[bool | None, Note]] = [(None, note) for note in fit.assumed]
         # `js.fit` refuses such data, but an earlier version may have saved a fit of them.
         if fit.corrects and (excess := find_excess(survey)):

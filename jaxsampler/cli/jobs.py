@@ -90,7 +90,12 @@ def check(
 @notes_as_lines()
 def demo(out: Path | None, seed: int, progress: bool, overwrite: bool) -> bool:
     survey, population = simulate(
-        hidden_share=0.05, group_hidden_share=0.4, learning_share=0.4, seed=seed
+        3000,
+        suspect_share=0.6,
+        hidden_share=0.05,
+        group_hidden_share=0.55,
+        learning_share=0.4,
+        seed=seed,
     )
     items = list(population.index)
     with results_folder(out, overwrite, ["survey.csv"]) if out else nullcontext() as staging:

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special
 
 import jaxsampler as js
+from jaxsampler.checks.findings import from_order
+from jaxsampler.checks.order import mimics_a_wrong_order
 
 from ..analysis.fits import ITEMS, fit_survey, messy_fit, plain_fit, survey
 
@@ -29,7 +33,19 @@ def test_the_right_order_passes(quitters):
     for fit in (fit_survey(quitters), plain_fit(), messy_fit()):
         checks = fit.check()
         assert checks.order["p_value"].min() > 0.001
-    assert "taken as the order asked ('s1', 's2', 's3', 's4')" in repr(checks)
+    assert "('s1', 's2', 's3', 's4') is taken as the order asked" in repr(checks)
+
+
+@pytest.mark.parametrize(("tie", "passed"), [(-2, None), (-1, True), (2, True)])
+def test_hiding_that_follows_later_answers_is_not_green(tie, passed):
+    fit = plain_fit()
+    extra = fit.draws["report_extra_coef"].copy()
+    extra[:, :, 0] = tie
+    run = replace(fit.run, draws=fit.draws | {"report_extra_coef": extra})
+    quiet = fit.check().order.assign(flagged=False)
+    assert (
+        from_order(quiet, ITEMS, mimics_a_wrong_order(replace(fit, sampled=run))).passed is passed
+    )
 
 
 def test_a_model_without_history_has_no_order(shared):

@@ -270,7 +270,7 @@ def test_the_demo_recovers_the_true_rates(run, tmp_path):
     rates, survey = pd.read_csv("demo/rates.csv", index_col="item"), pd.read_csv("demo/survey.csv")
     true = survey.filter(like="true_").assign(any=lambda answers: answers.any(axis=1))
     truth = pd.Series(np.average(true.astype(float), 0, survey["weight"]), rates.index)
-    assert "any, x2 = 1" in printed and "Where x2 = 1 it is" in printed
+    assert "any, x2 = 1" in printed and "Suspect rows hid" in printed
     assert all(f"{rate:.1%}" in printed for rate in truth)
     assert ((rates["estimate"] - truth).abs() < 3.5 * rates["se"]).all()
     assert ((rates["estimate"] - truth).abs().sum()) < (rates["recorded"] - truth).abs().sum()
