@@ -56,11 +56,10 @@ def find_excess(survey: Survey) -> Note | None:
     if not clear:
         return None
     group, items, excess = min(clear, key=lambda test: test[2].p_value)
-    turned = {item in survey.spec.overreported for item in items}
-    said = " or ".join('"no"' if is_turned else '"yes"' for is_turned in sorted(turned))
+    said = survey.spec.admission(items)
     other_way = (
         "the item does not belong in overreported"
-        if turned == {True}
+        if set(items) <= set(survey.spec.overreported)
         else 'a suspect "yes" can be false (list the item in overreported)'
     )
     text = (

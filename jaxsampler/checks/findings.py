@@ -80,7 +80,10 @@ def _advice(column: str, survey: Survey, modes: list[str]) -> str:
             "covariates that describe how."
         )
     if column in modes:
-        return f"Consider adding {column!r} to report_covariates."
+        return (
+            f"Consider adding {column!r} to report_covariates. If it reaches different people, "
+            "add covariates that describe how they differ instead."
+        )
     return f"Consider adding {column!r} to the covariates."
 
 

@@ -23,6 +23,8 @@ from .partition import Partition, split, whole
 
 AVERAGE_ITEM = "the average item"
 MIN_ROWS = 20
+# An arm in fewer has too little to measure how its clusters differ from the trusted ones by chance.
+_FEWEST_CLUSTERS = 10
 PARTS = ("weights", "covariates", "model")
 
 
@@ -114,11 +116,11 @@ def _partitions(
         partition = levels.merge_small(both, min_rows, other)
         # Such as the mode of interview: no value of it has trusted rows of its own to compare with.
         apart = [
-            (merged, rows)
+            (levels.merge_small([rows], min_rows, other, spare=True), rows)
             for rows, _ in ballots(survey.suspect)
-            if levels.smallest_arm([rows, ~rows]).max() < min_rows
-            and np.ptp((merged := levels.merge_small([rows], min_rows, other, True)).codes[rows])
+            if not levels.smallest_arm([rows, ~rows]).any()
         ]
+        apart = [pair for pair in apart if _arms_of(*pair, arms.outcomes.design)]
         if len(partition.labels) < 2 and apart:
             modes += apart
         elif len(partition.labels) < 2:
@@ -129,6 +131,13 @@ def _partitions(
         else:
             singles.append(partition)
     return singles, modes
+
+
+def _arms_of(partition: Partition, suspect: np.ndarray, design: Design) -> list[int]:
+    """The subgroups that split the `suspect` rows, and that span enough clusters to be tested."""
+    codes = np.unique(partition.codes[suspect]).tolist()
+    units = {k: len(np.unique(design.psu[suspect & (partition.codes == k)])) for k in codes}
+    return [k for k in codes if units[k] >= _FEWEST_CLUSTERS] if len(codes) > 1 else []
 
 
 def _restates_an_item(arms: Arms, partition: Partition) -> bool:
@@ -175,7 +184,7 @@ class _Tester:
     def test_each_arm(self, partition: Partition, suspect: np.ndarray) -> Iterator[pd.DataFrame]:
         """Test each subgroup's `suspect` rows against all the trusted ones."""
         own = (suspect == self._arms.suspect.T).all(axis=1)
-        for code in np.unique(partition.codes[suspect]):
+        for code in _arms_of(partition, suspect, self._arms.outcomes.design):
             others = suspect & (partition.codes != code)
             labels = [partition.labels[code], "the others"]
             table = self.test(Partition(others.astype(int), labels, partition.column))

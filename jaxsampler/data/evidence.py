@@ -35,8 +35,7 @@ def _uninformed(survey: Survey) -> Iterator[Note]:
     thin = doubted & ~(enough & (trusted.sum(axis=0) >= _FEWEST_ADMITTING))
     ranged = np.isin(items, list(spec.sensitivity))
     if (thin & ~ranged).any():
-        turned = {item in spec.overreported for item in items[thin & ~ranged]}
-        word = " or ".join('"no"' if is_turned else '"yes"' for is_turned in sorted(turned))
+        word = spec.admission(items[thin & ~ranged])
         yield Note(
             f"The prior, more than the data, decides how far {listing(items[thin & ~ranged])} "
             f"can be corrected: under {_FEWEST_ADMITTING} trusted rows say {word}. Give a "

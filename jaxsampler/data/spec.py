@@ -53,6 +53,11 @@ class Spec:
             return [item for item in self.items if item in self.suspect]
         return self.items if self.suspect is not None or self.sensitivity else []
 
+    def admission(self, items: Iterable[str]) -> str:
+        """The answer to `items` that is never false, as a message quotes it."""
+        words = {'"no"' if item in self.overreported else '"yes"' for item in items}
+        return " or ".join(sorted(words, reverse=True))
+
 
 def specify(
     df: pd.DataFrame,

@@ -16,6 +16,7 @@ from .columns import Columns
 from .coverage import Coverage
 from .design import Recipe, learn_design
 from .notes import Note
+from .report_design import hiding_design, learn_hiding
 from .sampling_design import (
     read_clusters,
     read_groups,
@@ -24,7 +25,7 @@ from .sampling_design import (
 )
 from .skips import OpenRule, apply_rule
 from .spec import Spec
-from .suspicion import ballots, hiding_design, learn_hiding, read_suspect
+from .suspicion import ballots, read_suspect
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,20 @@ def test_columns_that_are_not_scanned_are_named():
     assert not any("person" in subgroup or "true_" in subgroup for subgroup in subgroups)
 
 
+def test_only_a_column_that_separates_the_arms_is_compared_with_all_trusted_rows():
+    df = plain_fit().data
+    columns = {
+        "mode": df["region"].where(df["old"] == 1, "web"),
+        "village": pd.Categorical(np.arange(2000) % 60),
+        "interviewer": ("i" + df["psu"].astype(str)).where(df["old"] == 1),
+    }
+    table = js.checks.scan_subgroups(with_columns(plain_fit(), **columns), list(columns))
+    assert set(table["column"]) == {"", "mode"}
+    row = table.loc[("mode = west", "s1")]
+    assert row["trusted"] == pytest.approx(table.at[("all", "s1"), "trusted"])
+    assert row["n_suspect"] == (columns["mode"] == "west").sum()
+
+
 def test_pairs_of_columns_are_crossed_on_request():
     fit = plain_fit()
     table = js.checks.scan_subgroups(fit, ["region", "x2"], pairs=True)
