@@ -37,6 +37,8 @@ class _Cells(NamedTuple):
 
 class _Excess(NamedTuple):
     p_value: float
+    p_shortfall: float
+    """That of the opposite: suspect rows say "yes" less often."""
     suspect_rate: float
     trusted_rate: float
     answers: int
@@ -71,6 +73,12 @@ def find_excess(survey: Survey) -> Note | None:
         "mapping without it."
     )
     return Note(about_group(survey.spec.by, group[0], text) if group else text, excess.answers)
+
+
+def shows_no_shortfall(survey: Survey) -> bool:
+    """Whether the arms can be compared, and over all items give no sign of hiding."""
+    whole = [excess for group, _, excess in _tests(survey) if not group]
+    return bool(whole) and whole[-1].p_shortfall > 0.025
 
 
 def _tests(survey: Survey) -> Iterator[tuple[tuple[object, ...], list[str], _Excess]]:
@@ -127,4 +135,6 @@ def _test(cells: _Cells, units: np.ndarray) -> _Excess:
     gap = total / (cells.contrast**2).sum()
     large = gap > _LEAST_LOG_ODDS * rate * (1 - rate)
     fewer = min(cells.suspect.any(axis=1).sum(), (cells.contrast < 0).any(axis=1).sum())
-    return _Excess(p / 2 if large else 1, rate, max(rate - gap, 0), fewer)
+    return _Excess(
+        p / 2 if large else 1, p / 2 if total < 0 else 1, rate, max(rate - gap, 0), fewer
+    )

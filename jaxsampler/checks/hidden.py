@@ -10,6 +10,7 @@ from ..results.analysis.domains import ratio
 from ..results.analysis.hiding import pooled_shares, tallies
 from ..results.analysis.outcomes import Outcomes
 from ..results.analysis.pooling import p_value, rubin
+from .excess import shows_no_shortfall
 from .multiplicity import flag
 from .partition import Partition, split
 
@@ -49,6 +50,11 @@ def describe_hiding(outcomes: Outcomes, min_rows: int) -> list[str]:
             f"Where {row.subgroup} it is {row.here:.0%}, against {row.elsewhere:.0%} elsewhere."
             for row in clear.nlargest(_MOST_NAMED, "gap").itertuples()
         ] or ["The data show no clear difference between subgroups, which does not rule one out."]
+    if sentences and shows_no_shortfall(survey):
+        sentences.append(
+            "Yet over all items the suspect rows do not clearly fall short of comparable trusted "
+            "rows, so the share hidden rests on the model, and may be 0."
+        )
     return sentences
 
 

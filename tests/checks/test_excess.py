@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from false_refusals import CASES, refusals
 
@@ -10,7 +11,7 @@ from jaxsampler.data.spec import specify
 from jaxsampler.data.survey import prepare
 from jaxsampler.run import driver
 
-from ..analysis.fits import ITEMS, plain_fit, survey
+from ..analysis.fits import ITEMS, fit_survey, plain_fit, survey
 
 
 class Sampling(Exception):
@@ -65,6 +66,14 @@ def test_a_follow_up_is_not_compared(refusal):
 def test_chance_and_imbalance_are_not_refused(case):
     # At 1 in 2,000, two of 60 happen in under 1 run in 2,000.
     assert refusals(60, **CASES[case]) <= 1
+
+
+def test_a_share_hidden_that_the_arms_do_not_show_is_doubted():
+    # Everyone answers twice, once in each arm, so the arms cannot differ by chance.
+    half = survey(model="probit")[:1000]
+    df = pd.concat([half.assign(old=0), half.assign(old=1)], ignore_index=True)
+    assert "may be 0" in fit_survey(df).check().hidden[-1]
+    assert "may be 0" not in fit_survey(survey(hidden_share=0.6)).check().hidden[-1]
 
 
 def test_a_saved_fit_of_such_data_loads_and_fails_its_checks(tmp_path):
