@@ -52,8 +52,8 @@ def describe_hiding(outcomes: Outcomes, min_rows: int) -> list[str]:
         ] or ["The data show no clear difference between subgroups, which does not rule one out."]
     if sentences and shows_no_shortfall(survey):
         sentences.append(
-            "Yet over all items the suspect rows do not clearly fall short of comparable trusted "
-            "rows, so the share hidden rests on the model, and may be 0."
+            "Yet where there are trusted rows to compare, the suspect rows do not clearly fall "
+            "short of them. The share hidden there rests on the model, and may be 0."
         )
     return sentences
 
