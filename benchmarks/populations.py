@@ -21,7 +21,7 @@ NHANES_ITEMS = [
     "BadMentDays",
 ]
 NHANES_COVARIATES = ["Gender", "Age", "Race1", "Education", "Poverty", "BMI"]
-_POPULATION = 200_000
+_POPULATION = 100_000
 
 
 def _simulated(rng, rows, items, covariates, clusters, rates):
@@ -65,7 +65,7 @@ def _adults():
 
 def _nhanes(rng):
     """The complete cases are the population, and a sample is drawn with replacement."""
-    sample = _adults().sample(2400, replace=True, random_state=rng).reset_index(drop=True)
+    sample = _adults().sample(4800, replace=True, random_state=rng).reset_index(drop=True)
     return sample, _adults(), {"covariates": NHANES_COVARIATES}
 
 

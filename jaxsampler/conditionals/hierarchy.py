@@ -13,7 +13,7 @@ from .regression import standardise
 
 MAX_SLOPE_SCALE = 4.0
 """The cap on the multiplier of the slopes' variance, which a separated item would drive up."""
-EFFECT_SCALES = np.geomspace(0.002, 1.5, 32)
+EFFECT_SCALES = np.geomspace(0.002, 1.0, 32)
 """The values that the scale of a covariate's shared effect can take."""
 DEVIATION = 0.35
 """The SD of an item's departure from a shared effect, as a share of that effect's scale."""

@@ -89,7 +89,7 @@ def draw_latents(
     weights = jnp.where(jnp.eye(len(answers), dtype=bool)[:, None], 0, precision.swapaxes(0, 1))
     first = None if tie is None else jnp.sum(rules.true_yes(latents, answers, block), axis=0)
 
-    def redraw(carry: tuple[list[Array], Array], inputs: tuple[Array, ...]) -> tuple:
+    def redraw(carry: tuple, inputs: tuple[Array, ...]) -> tuple:
         (latents, count), (item, key, others, root) = carry, inputs
         eta = [(pull[k, item] - combine(others[k], own)) / root[k] for k, own in enumerate(latents)]
         lift = 0 if exempt is None else LIFT * exempt[item].astype(mean.dtype)

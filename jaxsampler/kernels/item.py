@@ -72,7 +72,7 @@ def split(model: Model, position: Array) -> tuple[Array, Array]:
     return position[:length].reshape(blocks, -1), position[length:]
 
 
-def join(model: Model, by_block: Array, cell: Array | float) -> Array:
+def join(model: Model, by_block: Array, cell: Array | float | bool) -> Array:
     """Undo `split`."""
     if model.cells is None:
         return by_block.ravel()

@@ -17,7 +17,7 @@ _REPORT = Block("report", "report_", truthful=False, has_design=True, prior=Bloc
 _GATE = Block("gate", "gate_", truthful=True, has_design=False, prior=BlockPrior())
 MODELS = {"probit": (_USE,), "underreport": (_USE, _REPORT), "cr-probit": (_USE, _REPORT, _GATE)}
 
-_HISTORY_LEVEL = 8.0
+_HISTORY_LEVEL = 15.0
 """The variance of a history effect that the items share, over that of an item's departure."""
 
 

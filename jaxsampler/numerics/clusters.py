@@ -4,12 +4,11 @@ A scatter-add on a GPU is not. Index tables instead gather up to 16 values of on
 time, level by level, until one sum a cluster is left.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 
 from ..common.errors import InputError
@@ -29,7 +28,7 @@ class Clusters(NamedTuple):
         return self.tables[-1][0] >= 0
 
 
-def index_clusters(codes: ArrayLike) -> Clusters:
+def index_clusters(codes: Any) -> Clusters:
     """Prepare each row's cluster code, counted from 0 with no gaps, for `draw_factors`."""
     codes = np.asarray(codes)
     found = np.unique(codes) if codes.ndim == 1 and codes.dtype.kind in "iuf" else None

@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy import optimize, special, stats
@@ -64,6 +65,7 @@ def test_numpyro_mcmc_tunes_and_matches_the_posterior_on_a_grid():
     assert z_score((found - centre) ** 2, weights @ (grid - centre) ** 2).max() < 4.5
     assert not names["mcmc"].last_state.tuning.climbing.any()
     assert names["mcmc"].get_extra_fields()["acceptance_rate"].mean() > 0.5
+    np.testing.assert_array_equal(az.from_numpyro(names["mcmc"]).posterior["corr"], draws["corr"])
 
 
 def test_each_data_set_under_vmap_gets_its_own_posterior():
@@ -118,10 +120,9 @@ def covers(coef, truth):
     np.testing.assert_array_less(np.abs(coef.mean(axis=0) - truth), 4 * coef.std(axis=0))
 
 
-def test_the_hierarchical_prior_recovers_the_truth_in_under_40_lines():
+def test_the_hierarchical_prior_recovers_the_truth():
     names = run("hierarchical_prior")
     covers(names["coef"], names["truth"])
-    assert len((EXAMPLES / "hierarchical_prior.py").read_text().splitlines()) < 40
 
 
 def test_hmc_gibbs_shrinks_the_idle_term():

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import stats
 
+from jaxsampler.run.diagnostics import diagnose
+
 
 def z_limit(count):
     """The |z| that `count` right answers exceed once in 10,000 runs."""
@@ -32,3 +34,13 @@ def same_mean(first, second):
     error = np.sqrt(first.var(axis=0) / len(first) + second.var(axis=0) / len(second))
     gap = np.abs(first.mean(axis=0) - second.mean(axis=0))
     return bool(np.all(gap <= z_limit(error.size) * error + 1e-6))
+
+
+def same_posterior(first, second):
+    """Whether two runs' draws (chain, draw, ...) share their means."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    variance = sum(
+        np.nan_to_num(x.var(axis=(0, 1)) / diagnose(x)["ess_bulk"]) for x in (first, second)
+    )
+    gap = np.abs(first.mean(axis=(0, 1)) - second.mean(axis=(0, 1)))
+    return bool(np.all(gap <= z_limit(gap.size) * np.sqrt(variance) + 1e-6))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from jaxsampler import conditionals
+from jaxsampler.conditionals import hierarchy
 from jaxsampler.conditionals.latents import reflect_item_latents
 from jaxsampler.numerics.clusters import cluster_sums
 from jaxsampler.numerics.signs import latent_ranks
@@ -132,7 +133,7 @@ def test_factors():
 def test_cluster_sums(sizes):
     codes = RNG.permutation(np.repeat(np.arange(len(sizes)), sizes))
     values = RNG.integers(-9, 9, len(codes))
-    found = cluster_sums(jnp.asarray(values, float), conditionals.index_clusters(codes))
+    found = cluster_sums(jnp.asarray(values, float), jax.tree.map(jnp.asarray, conditionals.index_clusters(codes)))
     assert_allclose(found, np.bincount(codes, values))
 
 
@@ -172,7 +173,7 @@ def test_reflected_latents_follow_their_moved_means(answer):
 
     def reflect(ranked_under):
         old, new = (list(jnp.tile(jnp.array(x)[:, None], DRAWS)) for x in (ranked_under, after))
-        ranks = latent_ranks(list(latents.T), old, answers)
+        ranks = latent_ranks(jnp.asarray(latents.T), old, answers)
         return np.asarray(reflect_item_latents(jax.random.key(5), ranks, new, answers, True, 0.8)).T
 
     free = after + RNG.normal(size=(8 * DRAWS, 3))
@@ -208,3 +209,39 @@ def test_latents_keep_their_distribution():
     assert (moved != start).mean() > 0.999
     assert same_mean(moved, reference) and same_mean(products(moved), products(reference))
     assert not same_mean(products(sweep(np.diag(np.diag(PRECISION)))), products(reference))
+
+
+def test_coefficients_with_a_variance_each():
+    variance = np.array([[2.0, 0.1], [0.3, 1.0], [0.05, 0.5]])
+    draws = many(conditionals.draw_coefficients, DESIGN, LATENTS, COVARIANCE, variance, MEAN)
+
+    def dense(variance):
+        stacked, noise = np.kron(DESIGN.T, np.eye(2)), np.kron(np.eye(9), PRECISION)
+        covariance = np.linalg.inv(stacked.T @ noise @ stacked + np.diag(1 / variance.ravel()))
+        centre = covariance @ (stacked.T @ noise @ LATENTS.T.ravel() + (MEAN / variance).ravel())
+        return centre.reshape(MEAN.shape), covariance
+
+    assert is_normal_with(draws, *dense(variance))
+    assert not is_normal_with(draws, *dense(variance[:, ::-1]))
+
+
+def test_shared_effects_and_their_scale():
+    variance, typical = np.full(3, 0.05), np.array([0, 0.2, 0.2])
+    level_prior = np.array([1.0, 0, 0]), np.array([0.5, 0, 0])
+    given = COEF, PRECISION, variance, np.ones(3), level_prior, (typical, np.array([0, 1, 1]))
+    zeros = jnp.zeros(3)
+    levels, scales = many(lambda *x: hierarchy.draw_shared_effects(*x, (zeros, zeros), 0.0), *given)
+
+    def dense(deviation):
+        grid = hierarchy.EFFECT_SCALES
+        spreads = [s**2 + (0.05 + (deviation * s) ** 2) * COVARIANCE for s in grid]
+        weights = stats.halfcauchy(scale=0.2).pdf(grid) * grid
+        weights *= [stats.multivariate_normal(cov=v).pdf(COEF[1:]).prod() for v in spreads]
+        means = [
+            s**2 * np.linalg.solve(v, COEF[1:].T).sum(0) for s, v in zip(grid, spreads, strict=True)
+        ]
+        return weights @ np.column_stack([grid, means]) / weights.sum()
+
+    assert (scales[:, 0] == 0).all() and (scales[:, 1] == scales[:, 2]).all()
+    found = np.column_stack([scales[:, 1], levels[:, 1:]])
+    assert has_mean(found, dense(hierarchy.DEVIATION)) and not has_mean(found, dense(0.5))

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxsampler.conditionals import latents, regression
-from jaxsampler.kernels import collapsed, item
+from jaxsampler.conditionals import hierarchy, latents, regression, reporting
+from jaxsampler.kernels import collapsed, gibbs, item
 
 
 def passes(model, kernel):
@@ -14,7 +14,7 @@ def passes(model, kernel):
 
 
 @pytest.mark.parametrize("kernel", geweke.KERNELS)
-@pytest.mark.parametrize("model", geweke.MODELS)
+@pytest.mark.parametrize("model", geweke.CASES)
 def test_joint_distribution(model, kernel):
     assert passes(model, kernel)
 
@@ -22,7 +22,7 @@ def test_joint_distribution(model, kernel):
 def test_independent_truncated_normals_are_caught(monkeypatch):
     exact = latents.latent_quantiles
 
-    def independent(uniform, eta, answers):
+    def independent(uniform, eta, answers, tilt):
         eta = [jnp.minimum(x, 50) for x in eta]
         return [exact(u[None], [x], answers)[0] for u, x in zip(uniform, eta, strict=True)]
 
@@ -51,6 +51,35 @@ def test_a_collapsed_step_with_a_wrong_prior_mean_is_caught(monkeypatch):
 def test_latents_ranked_under_the_wrong_mean_are_caught(monkeypatch):
     exact = collapsed.latent_ranks
     monkeypatch.setattr(
-        collapsed, "latent_ranks", lambda z, eta, y: exact(z, [0.7 * x for x in eta], y)
+        collapsed, "latent_ranks", lambda z, eta, *more: exact(z, [0.7 * x for x in eta], *more)
     )
     assert not passes("probit", "collapsed")
+
+
+@pytest.mark.parametrize("kernel", geweke.KERNELS)
+def test_ignoring_what_the_tie_says_of_a_true_answer_is_caught(monkeypatch, kernel):
+    exact = reporting.tilt
+    monkeypatch.setattr(reporting, "tilt", lambda block, step, *more: exact(block, 0 * step, *more))
+    assert not passes("underreport", kernel)
+
+
+def test_history_that_does_not_scale_with_the_item_is_caught(monkeypatch):
+    exact = item.cell_terms
+
+    def unscaled(*given):
+        gamma, stretch, growth = exact(*given)
+        return gamma, stretch**0, 0 * growth
+
+    monkeypatch.setattr(item, "cell_terms", unscaled)
+    assert not passes("underreport", "collapsed")
+
+
+def test_a_covariance_that_ignores_the_cell_prior_is_caught(monkeypatch):
+    monkeypatch.setattr(gibbs, "_cell_prior", lambda *_: jnp.zeros(()))
+    assert not passes("other designs", "gibbs")
+
+
+def test_a_wrong_prior_for_the_shared_effects_is_caught(monkeypatch):
+    exact = hierarchy.scale_log_prior
+    monkeypatch.setattr(hierarchy, "scale_log_prior", lambda typical: exact(2 * typical))
+    assert not passes("other designs", "gibbs")

@@ -14,10 +14,12 @@ import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import jaxsampler as js
 from jaxsampler.run import driver
 from jaxsampler.run.records import Monitor, Settings
 
 from .job import make_problem
+from .montecarlo import same_posterior
 
 # Few sweeps, so that rounding differences between layouts have no time to grow.
 BRIEF = {"num_chains": 5, "num_warmup": 0, "num_samples": 3}
@@ -66,29 +68,29 @@ def test_chains_shard_over_devices(tmp_path):
 
 
 def test_rows_shard_when_the_data_outgrow_a_device(tmp_path):
-    options = {"num_chains": 4, "num_samples": 150}
+    options = {"num_chains": 4, "num_samples": 1000}
     found, run = (
         job(tmp_path, {"JAX_NUM_CPU_DEVICES": "2"}, split_rows=True, **options),
         here(**options),
     )
-    # Padding the rows changes the random stream, so compare posteriors. Each ESS is above 100.
-    for name in ("coef", "corr", "rate"):
-        gap = found[name].mean(axis=(0, 1)) - run.draws[name].mean(axis=(0, 1))
-        assert (np.abs(gap) <= 4 * np.sqrt(2 / 100) * run.draws[name].std(axis=(0, 1))).all()
+    # Padding the rows changes the random stream, so compare posteriors.
+    assert all(same_posterior(found[name], draws) for name, draws in run.draws.items())
     answers = make_problem().answers
     completed = np.unpackbits(found["completed"], axis=2, count=3)
     assert (completed == answers)[:, answers >= 0].all()
 
 
-def test_two_hosts(tmp_path):
+@pytest.mark.parametrize(("devices", "chains"), [(1, 5), (2, 2)], ids=["shared", "one host spare"])
+def test_two_hosts(tmp_path, devices, chains):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    outs = [tmp_path / f"{rank}.npz" for rank in range(2)]
-    hosts = [launch(out, host=[port, rank], **BRIEF) for rank, out in enumerate(outs)]
+    outs, options = [tmp_path / f"{rank}.npz" for rank in range(2)], BRIEF | {"num_chains": chains}
+    each = {"JAX_NUM_CPU_DEVICES": str(devices)}
+    hosts = [launch(out, each, host=[port, rank], **options) for rank, out in enumerate(outs)]
     first, second = map(finish, hosts, outs)
-    assert first["device"] == "2 x cpu"
+    assert first["device"] == f"{2 * devices} x cpu"
     assert_array_equal(first["coef"], second["coef"])
-    assert_close(first, here(**BRIEF))
+    assert_close(first, here(**options))
 
 
 def test_a_run_killed_while_writing_resumes_to_the_same_draws(tmp_path, monkeypatch):
@@ -106,11 +108,12 @@ def test_a_run_killed_while_writing_resumes_to_the_same_draws(tmp_path, monkeypa
 
 @pytest.mark.parametrize("dtype", [None, "float32"])
 def test_x64(tmp_path, dtype):
-    options = {"num_chains": 4, "num_samples": 150}
+    options = {"num_chains": 4, "num_samples": 1000}
     found, run = job(tmp_path, {"JAX_ENABLE_X64": "1"}, dtype=dtype, **options), here(**options)
     assert found["corr"].dtype == (dtype or "float64")
-    gap = found["coef"].mean(axis=(0, 1)) - run.draws["coef"].mean(axis=(0, 1))
-    assert (np.abs(gap) <= 4 * np.sqrt(2 / 100) * run.draws["coef"].std(axis=(0, 1))).all()
+    assert all(same_posterior(found[name], draws) for name, draws in run.draws.items())
+    firmer = here(prior=js.Prior(js.BlockPrior(slope_variance=0.03)), **options)
+    assert not same_posterior(found["coef"], firmer.draws["coef"])
 
 
 def test_200_000_rows_keep_no_latents_for_each_draw(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import threadpoolctl
 from numpy.testing import assert_array_equal
@@ -222,3 +223,49 @@ def test_a_checkpoint_in_format_1_still_resumes(tmp_path):
     run = driver.sample(PROBLEM, settings, Monitor(False, checkpoint=folder))
     assert saved.shape[1] == 20 and run.draws["coef"].shape[1] == 40
     assert_array_equal(run.draws["coef"][:, :20], saved)
+
+
+def old_survey():
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame((rng.random((80, 3)) < 0.4) * 1, columns=["a", "b", "old"])
+    return df.assign(region=np.resize(["north", "south", "west"], 80), psu=np.arange(80) % 5)
+
+
+def test_a_checkpoint_in_format_1_goes_on_under_its_own_model(tmp_path):
+    """The folder is from version 0.1.0, interrupted after 20 draws. Never write it again."""
+    source = Path(__file__).with_name("checkpoint_1_underreport")
+    folder = shutil.copytree(source, tmp_path / "checkpoint")
+    saved = np.load(folder / "from-draw-0.npz")["draws/report_coef"]
+    call = {"suspect": "old", "cluster": "psu", "num_chains": 2, "num_samples": 40}
+    call |= {"items": ["a", "b"], "covariates": "region", "checkpoint": folder, "progress": False}
+    with pytest.raises(js.InputError, match="other prior"):
+        js.fit(old_survey(), **call)
+    for _ in range(2):  # The second reads what the first wrote, in today's format.
+        with pytest.warns(js.ConvergenceWarning):
+            fit = js.fit(old_survey(), **call, prior={"report": {"correlation": 0.5}})
+        assert_array_equal(fit.draws["report_coef"][:, :20], saved)
+        assert fit.draws["coef"].shape[1] == 40 and "report_extra_coef" not in fit.draws
+        description = fit.run.description
+        assert description.design.basis is None and description.report.prior.intercept_mean == 2
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/jobs/mine", "jobs/memory.max"),
+        ("0::/", "memory.max"),
+        ("5:cpu:/\n4:memory:/docker/unseen", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_containers_memory_limit_holds(tmp_path, monkeypatch, membership, file):
+    for name, text in {
+        "cgroup": membership,
+        "jobs/mine/memory.max": "max",
+        file: "1000000",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    with pytest.raises(js.InputError, match="memory holds"):
+        driver.sample(PROBLEM, replace(SHORT, num_samples=5000), QUIET)

@@ -1,0 +1,72 @@
+"""The model's description, and the coordinates in which its priors are set."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxsampler as js
+from jaxsampler.data.spec import specify
+from jaxsampler.data.survey import prepare
+from jaxsampler.model.build import arrange
+from jaxsampler.model.catalogue import describe
+from jaxsampler.model.description import Description
+from jaxsampler.results.study import Study
+
+RNG = np.random.default_rng(0)
+DF = pd.DataFrame(
+    {
+        "race": RNG.choice(list("abcd"), 200, p=[0.02, 0.18, 0.3, 0.5]),
+        "sex": RNG.choice(list("fm"), 200),
+        "year": RNG.integers(1990, 2020, 200),
+        **dict(zip(["s1", "s2", "old"], RNG.integers(2, size=(3, 200)), strict=True)),
+    }
+)
+
+
+def problem_of(formula):
+    survey = prepare(DF, specify(DF, ["s1", "s2"], formula, suspect="old"))
+    return Study(DF, {"model": "cr-probit"}, survey).problem
+
+
+def prior_covariances(formula):
+    """For each covariate, how independent priors on its columns make the rows' means covary."""
+    problem = problem_of(formula)
+    description = describe(problem, "cr-probit", js.Prior(), None)
+    design, firsts = arrange(problem, description).design, np.array(description.design.covariate)
+    return np.array([design[firsts == t].T @ design[firsts == t] for t in np.unique(firsts)])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["{race} + year", "{race} * year + I(year**2)", "{sex} * {race}", "{sex} + {sex}:{race}"],
+)
+def test_no_prior_depends_on_the_reference_level(formula):
+    first = formula.format(race="race", sex="sex")
+    second = formula.format(race="C(race, ref='d')", sex="C(sex, ref='m')")
+    assert_allclose(prior_covariances(first), prior_covariances(second), atol=1e-3)
+    scaled = [problem_of(f).design.values for f in (first, second)]
+    assert np.abs(scaled[0] @ scaled[0].T - scaled[1] @ scaled[1].T).max() > 1
+
+
+def test_plain_numbers_keep_their_scaling_beside_a_category():
+    problem = problem_of("year + I(year**2) + race")
+    design = arrange(problem, describe(problem, "probit", js.Prior(), None)).design
+    assert_allclose(np.abs(design[:3]), np.abs(problem.design.values.T[:3]), atol=1e-4)
+    assert_allclose(design[3:] @ design[3:].T / len(DF), np.eye(3), atol=1e-4)
+
+
+def test_the_description_survives_json():
+    description = describe(problem_of("race * year"), "cr-probit", js.Prior(), None)
+    assert Description.from_json(description.to_json()) == description
+
+
+def test_the_papers_model_has_none_of_the_new_terms():
+    problem = problem_of("race")
+    prior = js.Prior(report=js.BlockPrior(effect_scale=0, history_variance=0, tie_scale=0))
+    paper, ours = (
+        arrange(problem, describe(problem, "cr-probit", p, None)) for p in (prior, js.Prior())
+    )
+    assert paper.cells is None and paper.tie_centre is None and not paper.prior.effect_scale.any()
+    assert ours.cells is not None and ours.tie_centre is not None and ours.prior.effect_scale.any()
+    assert (ours.sloped, len(ours.forms)) == (2, 3)
