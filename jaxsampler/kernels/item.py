@@ -224,9 +224,7 @@ def evaluate(model: Model, given: Given, position: Array) -> Point:
 
 def prior_gain(model: Model, given: Given, old: Array, new: Array) -> Array:
     """Return how much higher the log prior is at position `new` than at `old`."""
-    ratio = split(model, new)[0] / split(model, old)[0]
-    growth = jnp.where(
-        own_slot(model, given.item), (model.prior.df[:, None] - 1) * jnp.log(ratio), 0
-    )
+    slot = model.prior.variance.shape[1] + given.item
+    growth = (model.prior.df - 1) * jnp.log(split(model, new)[0][:, slot] / split(model, old)[0][:, slot])
     pull = products.correlate(new + old, given.quadratic)
     return jnp.sum(growth) - 0.5 * jnp.sum(pull * (new - old))
