@@ -62,7 +62,15 @@ class Recipe:
             whole = set(terms[k]) if k < len(terms) else set()
             return [other for other, term in enumerate(terms) if set(term) < whole]
 
-        covariates = [Covariate(columns([k]), columns(within(k))) for k in np.unique(owners)]
+        def is_category(k: int) -> bool:
+            [factor, *more] = terms[k] if k < len(terms) else [None]
+            return (
+                factor is not None and not more and bool(self.predictors.encodings[factor].levels)
+            )
+
+        covariates = [
+            Covariate(columns([k]), columns(within(k)), is_category(k)) for k in np.unique(owners)
+        ]
         return Design(values, self.scaling.to_original, self.terms, tuple(covariates))
 
 

@@ -225,6 +225,8 @@ def evaluate(model: Model, given: Given, position: Array) -> Point:
 def prior_gain(model: Model, given: Given, old: Array, new: Array) -> Array:
     """Return how much higher the log prior is at position `new` than at `old`."""
     slot = model.prior.variance.shape[1] + given.item
-    growth = (model.prior.df - 1) * jnp.log(split(model, new)[0][:, slot] / split(model, old)[0][:, slot])
+    growth = (model.prior.df - 1) * jnp.log(
+        split(model, new)[0][:, slot] / split(model, old)[0][:, slot]
+    )
     pull = products.correlate(new + old, given.quadratic)
     return jnp.sum(growth) - 0.5 * jnp.sum(pull * (new - old))

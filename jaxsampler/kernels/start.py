@@ -47,7 +47,8 @@ def init(key: Array, model: Model) -> State:
         factors=factors.reshape(blocks, rank, clusters),
         level=level,
         slope_scale=jnp.ones(blocks, dtype),
-        effect_scale=prior.effect_scale,
+        # A small scale would hold a real effect back for much of warm-up.
+        effect_scale=jnp.where(prior.effect_scale > 0, 0.2, prior.effect_scale),
         cell_coef=cell_coef,
         cell_level=jnp.zeros(len(cell_coef), dtype),
     )

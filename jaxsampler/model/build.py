@@ -15,11 +15,11 @@ from .catalogue import describe
 from .description import Block, Description, Room
 from .prior import Prior
 from .problem import Design, Problem
-from .room import own_room
+from .room import room_of
 
 # The report block's own terms and the tie: each item's variance about the shared effect, and the
 # typical size of that effect for a term that the user named as a predictor of hiding.
-_EXTRA_VARIANCE, _OWN_SCALE = 0.01, 0.25
+_EXTRA_VARIANCE, _OWN_SCALE = 0.04, 0.25
 
 
 def build_model(
@@ -81,7 +81,7 @@ def build_model(
 
 def arrange(problem: Problem, description: Description, dtype: DTypeLike = float) -> Model:
     """Return the arrays. They stay in NumPy, so that the caller decides on their devices."""
-    room, report = description.room or own_room(problem), description.report
+    room, report = room_of(problem, description), description.report
     width = jax.dtypes.canonicalize_dtype(dtype)
 
     def by_row(values: np.ndarray, kind: DTypeLike = width, fill: int = 0) -> Any:

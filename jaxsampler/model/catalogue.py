@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.errors import InputError
 from ..conditionals.reporting import HISTORY_TERMS, count_earlier, history, log_count
-from .basis import orthonormal_basis
+from .basis import prior_basis
 from .description import Block, CellTerm, Coding, Description
 from .prior import BlockPrior, Prior, defaults, resolve
 from .problem import Design, Problem
@@ -17,7 +17,7 @@ _REPORT = Block("report", "report_", truthful=False, has_design=True, prior=Bloc
 _GATE = Block("gate", "gate_", truthful=True, has_design=False, prior=BlockPrior())
 MODELS = {"probit": (_USE,), "underreport": (_USE, _REPORT), "cr-probit": (_USE, _REPORT, _GATE)}
 
-_HISTORY_LEVEL = 15.0
+_HISTORY_LEVEL = 8.0
 """The variance of a history effect that the items share, over that of an item's departure."""
 
 
@@ -56,7 +56,7 @@ def _coding(design: Design, rows: np.ndarray | slice) -> Coding:
     plain = all(len(c.columns) == 1 and not c.contains for c in design.covariates or ())
     if plain and isinstance(rows, slice):
         return Coding(list(design.terms), None, list(range(len(design.terms))))
-    basis, covariate = orthonormal_basis(design, rows)
+    basis, covariate = prior_basis(design, rows)
     return Coding(list(design.terms), basis.tolist(), covariate)
 
 

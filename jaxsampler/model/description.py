@@ -21,7 +21,7 @@ class Coding:
     basis: list[list[float]] | None
     """(term, column), or None where they are the same."""
     covariate: list[int]
-    """For each column, the first of its covariate."""
+    """For each column, the first of those that share its learned scale."""
 
     @property
     def matrix(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from ..conditionals.reporting import HISTORY_TERMS
 from .description import Block, Description
 from .problem import Problem
-from .room import own_room
+from .room import room_of
 
 _LOADINGS = "loadings/"
 
@@ -67,7 +67,7 @@ def _uncentred(
     effects: np.ndarray, block: Block, problem: Problem, description: Description
 ) -> tuple[Any, np.ndarray]:
     """Return what the centres add to the intercepts, and the `extra_terms`' coefficients."""
-    first = (description.room or own_room(problem)).own
+    first = room_of(problem, description).own
     intercept: Any = 0
     parts = [effects[:, :, :0]]
     if block.own and problem.report_design:

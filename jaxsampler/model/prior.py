@@ -58,9 +58,7 @@ def defaults(answers: np.ndarray, num_slopes: int) -> Prior:
     k = max(num_slopes, 1)
     return Prior(
         use=BlockPrior(1, 0, 0, 0, 6.25, min(0.25, 1 / k), 0.5, 0.05, 0, 0, 0),
-        report=BlockPrior(
-            26, 0.3, 2, 2.25, 0.2, min(0.03, 0.1 / k), 0, 0.05, 0.15 / k**0.5, 0.5, 0.3
-        ),
+        report=BlockPrior(26, 0.3, 3, 4, 0.2, min(0.03, 0.08 / k), 0, 0.05, 0.07 / k**0.5, 2, 0.3),
         gate=BlockPrior(65, 0.7, gate, 0, 0.05, 0, 0, 0, 0, 0, 0),
     )
 

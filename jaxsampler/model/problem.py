@@ -14,6 +14,8 @@ class Covariate(NamedTuple):
     """Its positions in the design."""
     contains: tuple[int, ...] = ()
     """The positions of the lower terms within it, such as an interaction's main effects."""
+    has_reference: bool = False
+    """Whether its columns mark the levels of one category, all but a reference level."""
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,41 @@
 """Shapes that several models can share, so that they share compiled programs too."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from ..numerics.clusters import depth_for
-from .description import Room
-from .problem import Problem
+from .description import Description, Room
+from .problem import Design, Problem
 
 _CELLS_FOR_A_COMPILE = 100_000
 """Sampling this many more cells to convergence takes about as long as compiling once."""
 
 
 def own_room(problem: Problem) -> Room:
-    """Return the sizes that hold the problem's arrays."""
+    """Return sizes that hold the problem's arrays under any description."""
     cluster, own = problem.cluster, problem.report_design
     return Room(
         rows=len(problem.answers),
-        terms=len(problem.design.terms),
-        own=len(own.terms) - 1 if own else 0,
+        terms=_most_columns(problem.design),
+        own=_most_columns(own) - 1 if own else 0,
         clusters=0 if cluster is None else int(cluster.max()) + 1,
         depth=0 if cluster is None else depth_for(cluster),
     )
+
+
+def _most_columns(design: Design) -> int:
+    references = (c for c in design.covariates or () if c.has_reference and len(c.columns) > 1)
+    return len(design.terms) + len(list(references))
+
+
+def room_of(problem: Problem, description: Description) -> Room:
+    """Return the description's room, or else the smallest for it."""
+    own = description.report and description.report.own
+    columns = {
+        "terms": len(description.design.covariate),
+        "own": len(own.covariate) - 1 if own else 0,
+    }
+    return description.room or replace(own_room(problem), **columns)
 
 
 def shared_rooms(problems: Sequence[Problem]) -> list[Room]:

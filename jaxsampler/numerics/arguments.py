@@ -34,7 +34,9 @@ def public(function: Callable[_P, _T]) -> Callable[_P, _T]:
             for name, value in given.items():
                 hint = signature.parameters[name].annotation
                 options = get_args(hint) or (hint,)
-                wanted = [x for x in options if isinstance(x, type) and issubclass(x, AbstractArray)]
+                wanted = [
+                    x for x in options if isinstance(x, type) and issubclass(x, AbstractArray)
+                ]
                 if not wanted:
                     given[name] = _record(name, value, options)
                     continue

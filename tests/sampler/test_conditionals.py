@@ -133,7 +133,9 @@ def test_factors():
 def test_cluster_sums(sizes):
     codes = RNG.permutation(np.repeat(np.arange(len(sizes)), sizes))
     values = RNG.integers(-9, 9, len(codes))
-    found = cluster_sums(jnp.asarray(values, float), jax.tree.map(jnp.asarray, conditionals.index_clusters(codes)))
+    found = cluster_sums(
+        jnp.asarray(values, float), jax.tree.map(jnp.asarray, conditionals.index_clusters(codes))
+    )
     assert_allclose(found, np.bincount(codes, values))
 
 

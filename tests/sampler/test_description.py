@@ -34,7 +34,8 @@ def prior_covariances(formula):
     problem = problem_of(formula)
     description = describe(problem, "cr-probit", js.Prior(), None)
     design, firsts = arrange(problem, description).design, np.array(description.design.covariate)
-    return np.array([design[firsts == t].T @ design[firsts == t] for t in np.unique(firsts)])
+    covariances = [design[firsts == t].T @ design[firsts == t] for t in np.unique(firsts)]
+    return sorted(covariances, key=lambda covariance: covariance[0] @ DF["year"] ** 2)
 
 
 @pytest.mark.parametrize(
@@ -49,11 +50,12 @@ def test_no_prior_depends_on_the_reference_level(formula):
     assert np.abs(scaled[0] @ scaled[0].T - scaled[1] @ scaled[1].T).max() > 1
 
 
-def test_plain_numbers_keep_their_scaling_beside_a_category():
+def test_numbers_keep_their_scaling_and_every_level_gets_a_column():
     problem = problem_of("year + I(year**2) + race")
     design = arrange(problem, describe(problem, "probit", js.Prior(), None)).design
     assert_allclose(np.abs(design[:3]), np.abs(problem.design.values.T[:3]), atol=1e-4)
-    assert_allclose(design[3:] @ design[3:].T / len(DF), np.eye(3), atol=1e-4)
+    levels = pd.get_dummies(DF["race"]).to_numpy()[:, [1, 2, 3, 0]]
+    assert_allclose(design[3:].T, (levels - levels.mean(axis=0)) / levels.std(axis=0), atol=1e-4)
 
 
 def test_the_description_survives_json():
