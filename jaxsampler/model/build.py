@@ -12,6 +12,7 @@ from ..numerics.clusters import padded_clusters
 from ..numerics.signs import MISSING
 from .arrays import Cells, Form, Hyperparameters, Model
 from .catalogue import describe
+from .curvature import curvature_values
 from .description import Block, Description, Room
 from .prior import Prior
 from .problem import Design, Problem
@@ -95,6 +96,8 @@ def arrange(problem: Problem, description: Description, dtype: DTypeLike = float
 
     design = problem.design.values
     design = design if description.design.basis is None else design @ description.design.matrix
+    if description.curvature:
+        design = np.hstack([design, curvature_values(description.curvature, problem.design)])
     design = _widen(design, room.terms)
     own, everyone, exempt, cells = design[:, :0], np.ones(len(design), bool), None, None
     suspect = problem.suspect_rows
@@ -154,6 +157,7 @@ def _hyperparameters(block: Block, description: Description, room: Room) -> tupl
     level_variance[0] = prior.level_variance
     variance[slopes], covariate[slopes] = prior.slope_variance, description.design.covariate[1:]
     effect_scale[slopes] = prior.effect_scale if prior.slope_variance else 0
+    variance[description.curved] = prior.curvature_variance
     variance[room.terms : first_own] = prior.cluster_variance / max(rank, 1)
     if block.own:
         own = slice(first_own, first_own + len(block.own.covariate) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from ..common.errors import InputError
 from ..conditionals.reporting import HISTORY_TERMS, count_earlier, history, log_count
 from .basis import prior_basis
+from .curvature import learn_curvature
 from .description import Block, CellTerm, Coding, Description
 from .prior import BlockPrior, Prior, defaults, resolve
 from .problem import Design, Problem
@@ -39,6 +40,8 @@ def describe(problem: Problem, model: str, prior: Prior, cluster_rank: int | Non
         replace(block, prior=getattr(priors, block.name))
         for block in blocks_of(model, problem.suspect is not None)
     ]
+    can_mimic = any(not block.truthful and block.prior.slope_variance for block in blocks)
+    curved = can_mimic and priors.use.curvature_variance and priors.use.slope_variance
     return Description(
         items=list(problem.items),
         design=_coding(problem.design, slice(None)),
@@ -49,6 +52,7 @@ def describe(problem: Problem, model: str, prior: Prior, cluster_rank: int | Non
         if cluster_rank is None
         else cluster_rank,
         reversed=problem.reversed.tolist(),
+        curvature=learn_curvature(problem.design) if curved else None,
     )
 
 

@@ -29,6 +29,15 @@ class Coding:
 
 
 @dataclass(frozen=True)
+class Curvature:
+    """Further columns of the sampler's design, made from the squares of some terms."""
+
+    columns: list[int]
+    basis: list[list[float]]
+    """(term and square, column)."""
+
+
+@dataclass(frozen=True)
 class CellTerm:
     """A predictor that differs from item to item. Each list has an entry for each item.
 
@@ -96,7 +105,14 @@ class Description:
     """Factors for each cluster; 0 without clusters."""
     reversed: list[bool]
     """For each item, whether the blocks describe its "no"."""
+    curvature: Curvature | None = None
     room: Room | None = None
+
+    @property
+    def curved(self) -> slice:
+        """The curvature's columns, which end the sampler's design."""
+        first = len(self.design.covariate)
+        return slice(first, first + (len(self.curvature.basis[0]) if self.curvature else 0))
 
     @property
     def report(self) -> Block | None:
@@ -136,6 +152,7 @@ class Description:
         nested: dict[str, Any] = {
             "design": Coding(**fields["design"]),
             "blocks": tuple(map(_block, fields["blocks"])),
+            "curvature": fields["curvature"] and Curvature(**fields["curvature"]),
             "room": fields["room"] and Room(**fields["room"]),
         }
         return cls(**fields | nested)

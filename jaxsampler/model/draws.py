@@ -35,6 +35,8 @@ def name_draws(
 ) -> dict[str, np.ndarray]:
     """Name the (chain, draw, ...) results of `identify` and of `report_effects`."""
     coef, corr, rate = quantities
+    if description.curvature:
+        coef, corr = _without_curvature(coef, corr, description.curved)
     # In float64, since an intercept beside a term such as year² is a small difference.
     to_original = problem.design.to_original @ description.design.matrix
     named = {}
@@ -55,6 +57,16 @@ def name_draws(
             if block.extra_terms:
                 named[f"{block.prefix}extra_coef"] = extra
     return named | {"rate": np.where(description.reversed, 1 - rate, rate)}
+
+
+def _without_curvature(
+    coef: np.ndarray, corr: np.ndarray, rows: slice
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count the curvature's effects as residual, so that the draws are of the formula's terms."""
+    covariance = corr + coef[..., rows, :].swapaxes(-1, -2) @ coef[..., rows, :]
+    sd = np.sqrt(np.einsum("...jj->...j", covariance))[..., None, :]
+    corr = covariance / (sd * sd.swapaxes(-1, -2))
+    return coef / sd, np.where(np.eye(corr.shape[-1], dtype=bool), 1, corr)
 
 
 def _signs(description: Description, block: Block) -> np.ndarray:

@@ -39,6 +39,8 @@ class BlockPrior:
     """The variance of the effects of earlier recorded "yes" answers on reporting; 0 for none."""
     tie_scale: float | None = None
     """The typical effect of the log number of true "yes" answers on reporting; 0 for none."""
+    curvature_variance: float | None = None
+    """The variance of a bend in each numeric covariate's effect, beside a report block."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,9 @@ def defaults(answers: np.ndarray, num_slopes: int) -> Prior:
     gate = round(NormalDist().inv_cdf((1 + min(float(rates.max()), 0.99)) / 2), 2)
     k = max(num_slopes, 1)
     return Prior(
-        use=BlockPrior(1, 0, 0, 0, 6.25, min(0.25, 1 / k), 0.5, 0.05, 0, 0, 0),
-        report=BlockPrior(26, 0.3, 3, 4, 0.2, min(0.03, 0.08 / k), 0, 0.05, 0.07 / k**0.5, 2, 0.3),
-        gate=BlockPrior(65, 0.7, gate, 0, 0.05, 0, 0, 0, 0, 0, 0),
+        use=BlockPrior(1, 0, 0, 0, 6.25, min(0.25, 1 / k), 0.5, 0.05, 0, 0, 0, 0.015),
+        report=BlockPrior(26, 0.3, 3, 4, 0.2, 0.002, 0, 0.05, 0.07 / k**0.5, 2, 0.3, 0),
+        gate=BlockPrior(65, 0.7, gate, 0, 0.05, 0, 0, 0, 0, 0, 0, 0),
     )
 
 
@@ -76,6 +78,8 @@ def _check(block: str, name: str, value: object) -> None:
         wanted, holds = "0, since the gate has only intercepts", lambda x: x == 0
     if block != "report" and name in ("history_variance", "tie_scale"):
         wanted, holds = "0, since only reporting depends on other answers", lambda x: x == 0
+    if block != "use" and name == "curvature_variance":
+        wanted, holds = "0, since only the use block has curvature", lambda x: x == 0
     if not (isinstance(value, Real) and math.isfinite(value) and holds(value)):
         raise InputError(f"prior.{block}.{name} is {value!r}. Make it a number that is {wanted}.")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 from ..numerics.clusters import depth_for
+from .curvature import numeric_columns
 from .description import Description, Room
 from .problem import Design, Problem
 
@@ -14,9 +15,10 @@ _CELLS_FOR_A_COMPILE = 100_000
 def own_room(problem: Problem) -> Room:
     """Return sizes that hold the problem's arrays under any description."""
     cluster, own = problem.cluster, problem.report_design
+    curves = 0 if problem.suspect is None else len(numeric_columns(problem.design))
     return Room(
         rows=len(problem.answers),
-        terms=_most_columns(problem.design),
+        terms=_most_columns(problem.design) + curves,
         own=_most_columns(own) - 1 if own else 0,
         clusters=0 if cluster is None else int(cluster.max()) + 1,
         depth=0 if cluster is None else depth_for(cluster),
@@ -32,7 +34,7 @@ def room_of(problem: Problem, description: Description) -> Room:
     """Return the description's room, or else the smallest for it."""
     own = description.report and description.report.own
     columns = {
-        "terms": len(description.design.covariate),
+        "terms": description.curved.stop,
         "own": len(own.covariate) - 1 if own else 0,
     }
     return description.room or replace(own_room(problem), **columns)

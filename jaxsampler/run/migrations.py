@@ -11,7 +11,7 @@ from ..model.description import Coding, Description
 from ..model.prior import BlockPrior, defaults
 from ..model.problem import Problem
 
-_ABSENT = {"effect_scale": 0, "history_variance": 0, "tie_scale": 0}
+_ABSENT = dict.fromkeys(("effect_scale", "history_variance", "tie_scale", "curvature_variance"), 0)
 
 
 def description_1(

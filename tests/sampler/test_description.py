@@ -33,7 +33,8 @@ def prior_covariances(formula):
     """For each covariate, how independent priors on its columns make the rows' means covary."""
     problem = problem_of(formula)
     description = describe(problem, "cr-probit", js.Prior(), None)
-    design, firsts = arrange(problem, description).design, np.array(description.design.covariate)
+    firsts = np.array(description.design.covariate)
+    design = arrange(problem, description).design[: len(firsts)]
     covariances = [design[firsts == t].T @ design[firsts == t] for t in np.unique(firsts)]
     return sorted(covariances, key=lambda covariance: covariance[0] @ DF["year"] ** 2)
 
@@ -72,3 +73,17 @@ def test_the_papers_model_has_none_of_the_new_terms():
     assert paper.cells is None and paper.tie_centre is None and not paper.prior.effect_scale.any()
     assert ours.cells is not None and ours.tie_centre is not None and ours.prior.effect_scale.any()
     assert (ours.sloped, len(ours.forms)) == (2, 3)
+
+
+def test_curvature_is_orthonormal_to_the_formula_and_only_beside_a_report_block():
+    problem = problem_of("year + race + sex")
+    description = describe(problem, "underreport", js.Prior(), None)
+    model, rows = arrange(problem, description), description.curved
+    assert rows.stop - rows.start == 1 and model.prior.variance[0, rows] > 0
+    assert model.prior.variance[1, rows] == model.prior.effect_scale[1, rows] == 0
+    assert_allclose(
+        model.design @ model.design[rows.start] / len(DF), np.eye(rows.stop)[-1], atol=1e-4
+    )
+    assert describe(problem, "probit", js.Prior(), None).curvature is None
+    straight = js.Prior(js.BlockPrior(curvature_variance=0))
+    assert describe(problem, "underreport", straight, None).curvature is None

@@ -73,3 +73,38 @@ def test_published_size_recovers_the_hidden_answers(shared):
 
     assert covered(df[[f"true_{item}" for item in items]].to_numpy()).all()
     assert not covered(recorded).all()
+
+
+def test_a_bend_that_the_formula_lacks_is_not_taken_for_hiding():
+    """Rates level off with age, and nothing is hidden. The formula has only a line."""
+    rng, items = np.random.default_rng(0), ["s1", "s2", "s3"]
+    x = rng.normal(size=3000)
+    latent = (0.6 * x - 0.3 * x**2)[:, None] + rng.normal(size=(3000, 1)) / 2
+    true = latent + rng.normal(size=(3000, 3)) > 0
+    df = pd.DataFrame(true, columns=items).assign(x=x, old=np.arange(3000) % 10 > 0)
+
+    def added(**use):
+        options = {"num_chains": 2, "num_samples": 400, "prior": {"use": use}, "progress": False}
+        return js.fit(df, items, "x", suspect="old", **options).completed().sum(axis=2).mean(axis=1)
+
+    # The trusted rows alone fix the mean count only to within this standard error.
+    error = true.sum(axis=1).std() / np.sqrt(300)
+    recorded = true.sum(axis=1).mean()
+    assert added().mean() - recorded < error < added(curvature_variance=0).mean() - recorded
+
+
+def test_learning_to_say_no_does_not_inflate_any():
+    """Half of the people say "no" to everything after their first "yes"."""
+    rng, items = np.random.default_rng(0), [f"s{j}" for j in range(6)]
+    true = 0.6 * rng.normal(size=(5000, 1)) + 0.8 * rng.normal(size=(5000, 6)) > 0.7
+    old, quits = np.arange(5000) % 4 > 0, rng.random(5000) < 0.5
+    recorded = true & ~((old & quits)[:, None] & (true.cumsum(axis=1) > 1))
+    df = pd.DataFrame(recorded, columns=items).assign(old=old)
+
+    def z_score(**report):
+        options = {"num_chains": 2, "num_samples": 400, "prior": {"report": report}}
+        fit = js.fit(df, items, suspect="old", progress=False, **options)
+        rate = fit.rates(composites={"any": items}).loc["any"]
+        return (rate["estimate"] - true.any(axis=1).mean()) / rate["se"]
+
+    assert abs(z_score()) < z_limit(1) < z_score(history_variance=0, tie_scale=0)
