@@ -127,9 +127,12 @@ def summarise(results):
             ours, *others = np.sqrt(squares.mean())
             cells.append("; ".join(f"{ours / other:.2f}" for other in others))
             print(f"| {mechanism} | {' | '.join(cells)} |")
-        fits = rows.groupby(KEYS).first()
+        fits, odds = rows.groupby(KEYS).first(), rows[rows["kind"] == "log OR"]
+        errors = odds[["estimate", "trusted"]].sub(odds["truth"], axis=0)
+        ours, alone = np.sqrt((errors[np.isfinite(errors).all(axis=1)] ** 2).mean())
         print(
             f"\nCoverage over all: {100 * rows['covered'].mean():.1f}%. "
+            f"RMSE of the log OR: {ours:.2f}, and {alone:.2f} from the trusted rows alone. "
             f"{fits['converged'].sum()} of {len(fits)} fits converged, in a median of "
             f"{fits['seconds'].median():.1f} s and at most {fits['seconds'].max():.0f} s."
         )

@@ -12,15 +12,8 @@ import numpy as np
 import pandas as pd
 
 SHARED = Path(__file__).parents[2] / "shared"
-NHANES_ITEMS = [
-    "Smoke100",
-    "SleepTrouble",
-    "Depressed",
-    "FairPoorHealth",
-    "Diabetes",
-    "BadMentDays",
-]
-NHANES_COVARIATES = ["Gender", "Age", "Race1", "Education", "Poverty", "BMI"]
+_SIX = ("Smoke100", "SleepTrouble", "Depressed", "FairPoorHealth", "Diabetes", "BadMentDays")
+_COVARIATES = ("Gender", "Age", "Race1", "Education", "Poverty", "BMI")
 _POPULATION = 100_000
 
 
@@ -57,22 +50,26 @@ def _simulated(rng, rows, items, covariates, clusters, rates):
 
 
 @cache
-def _adults():
-    df = pd.read_csv(SHARED / "data/nhanes_adults.csv")[NHANES_COVARIATES + NHANES_ITEMS].dropna()
-    answers = {f"s{j + 1}": df.pop(item) == 1 for j, item in enumerate(NHANES_ITEMS)}
+def _adults(items, covariates):
+    df = pd.read_csv(SHARED / "data/nhanes_adults.csv")[[*covariates, *items]].dropna()
+    answers = {f"s{j + 1}": df.pop(item) == 1 for j, item in enumerate(items)}
     return df.assign(group=df["Race1"] == "Black", weight=1.0, **answers)
 
 
-def _nhanes(rng):
+def _nhanes(rng, items=_SIX, covariates=_COVARIATES):
     """The complete cases are the population, and a sample is drawn with replacement."""
-    sample = _adults().sample(4800, replace=True, random_state=rng).reset_index(drop=True)
-    return sample, _adults(), {"covariates": NHANES_COVARIATES}
+    population = _adults(items, covariates)
+    sample = population.sample(4800, replace=True, random_state=rng).reset_index(drop=True)
+    return sample, population, {"covariates": list(covariates)}
 
 
 SOURCES = {
     "simulated": lambda rng: _simulated(rng, 2400, 6, 6, 40, (0.3, 0.02)),
     "nhanes": _nhanes,
     "published": lambda rng: _simulated(rng, 4864, 13, 33, 76, (0.18, 0.016)),
+    "nhanes-3": lambda rng: _nhanes(
+        rng, _SIX[:3], (*_COVARIATES, "MaritalStatus", "HomeOwn", "Work")
+    ),
 }
 
 

@@ -50,6 +50,8 @@ class Problem:
     """int32 (row,): codes from 0, with no gaps."""
     report_design: Design | None = None
     """What predicts hiding, and not the truth."""
+    arms_only: bool = False
+    """Whether `report_design` follows from `suspect`, with nothing that the user asked for."""
     overreported: tuple[str, ...] = ()
     """The items whose suspect "yes" may be false, rather than their "no"."""
     sensitivity: Mapping[str, tuple[float, float]] = field(default_factory=dict)

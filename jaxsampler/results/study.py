@@ -80,6 +80,7 @@ class Study:
             problem,
             suspect=survey.suspect,
             report_design=None if report is None or own is None else report.describe(own),
+            arms_only=not survey.spec.report_covariates,
             overreported=tuple(survey.spec.overreported),
             sensitivity={item: (a, b) for item, (a, b) in survey.spec.sensitivity.items()},
         )

@@ -35,15 +35,22 @@ class Saved(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def _fingerprint(problem: Problem) -> str:
-    """Hash the data. Add a new part only where it is present, so that old hashes hold."""
+def _fingerprints(problem: Problem) -> dict[str, str]:
+    """Hash the data. Add a new part only where the user asked for it, so that old hashes hold."""
     design, suspect, own = problem.design, problem.suspect, problem.report_design
     if suspect is not None and (suspect == suspect[:, :1]).all():
         suspect = suspect[:, 0]
     parts: list[Any] = [problem.answers, problem.applicable, design.values, design.to_original]
     parts += [problem.weight, suspect, problem.cluster, problem.items, design.terms]
-    parts += [own.values, own.terms] if own else []
     parts += filter(None, [problem.overreported, sorted(problem.sensitivity.items())])
+    hiding = [own.values, own.terms] if own else []
+    return {
+        "data": _hash(parts if problem.arms_only else parts + hiding),
+        "predictors of hiding": _hash(hiding),
+    }
+
+
+def _hash(parts: list[Any]) -> str:
     digest = hashlib.sha256()
     for value in parts:
         if isinstance(value, np.ndarray):
@@ -60,7 +67,7 @@ class Checkpoint:
     def __init__(self, folder: Path, problem: Problem, given: Settings, first: int) -> None:
         self.path = writable_folder(folder) / f"from-draw-{first}.npz"
         self.problem, self.given = problem, given
-        identity = {"data": _fingerprint(problem), **asdict(given)}
+        identity = _fingerprints(problem) | asdict(given)
         self.identity = json.loads(json.dumps(identity, default=float))
         self.due = time.monotonic() + INTERVAL
 

@@ -228,6 +228,7 @@ def test_a_checkpoint_in_format_1_still_resumes(tmp_path):
 def old_survey():
     rng = np.random.default_rng(0)
     df = pd.DataFrame((rng.random((80, 3)) < 0.4) * 1, columns=["a", "b", "old"])
+    df["mode"] = np.where(df["old"], np.resize(["phone", "visit"], 80), "web")
     return df.assign(region=np.resize(["north", "south", "west"], 80), psu=np.arange(80) % 5)
 
 
@@ -236,7 +237,7 @@ def test_a_checkpoint_in_format_1_goes_on_under_its_own_model(tmp_path):
     source = Path(__file__).with_name("checkpoint_1_underreport")
     folder = shutil.copytree(source, tmp_path / "checkpoint")
     saved = np.load(folder / "from-draw-0.npz")["draws/report_coef"]
-    call = {"suspect": "old", "cluster": "psu", "num_chains": 2, "num_samples": 40}
+    call = {"suspect": "mode != 'web'", "cluster": "psu", "num_chains": 2, "num_samples": 40}
     call |= {"items": ["a", "b"], "covariates": "region", "checkpoint": folder, "progress": False}
     with pytest.raises(js.InputError, match="other prior"):
         js.fit(old_survey(), **call)
