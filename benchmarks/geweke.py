@@ -31,7 +31,7 @@ ROWS, ITEMS, CLUSTERS, RANK = 14, 3, 4, 2
 # Weak and off centre, so that every term of every conditional matters.
 PRIOR = js.Prior(
     use=js.BlockPrior(1, 0, 0.3, 0, 0.8, 0.4, 0.7, 0.5),
-    report=js.BlockPrior(5, 0.5, 0.6, 0.4, 0.3, 0.1, 0.5, 0.4, 0.3, 3, 2),
+    report=js.BlockPrior(5, 0.5, 0.6, 0.4, 0.3, 0.1, 0.5, 0.4, 0.3, 3, 1),
     gate=js.BlockPrior(12, 0.7, 0.7, 0, 0.2, slope_spread=0.9),
 )
 CASES = {
@@ -62,7 +62,12 @@ def small_model(model, room=None, other=False):
     )
     description = replace(describe(problem, model, PRIOR, RANK), room=room)
     centres = [term.centre for block in description.blocks for term in block.cells]
-    return arrange(problem, description), np.array(centres, np.float32)
+    arrays = arrange(problem, description)
+    if arrays.tie_centre is not None:
+        # Only a strong tie lets so few rows say much about a true answer.
+        arrays.prior.effect_scale[1, -1], arrays.prior.level_mean[1, -1] = 0, -3
+        arrays.prior.level_variance[1, -1] = 0.3
+    return arrays, np.array(centres, np.float32)
 
 
 def draw_block(rng, model, prior, count):
@@ -104,9 +109,9 @@ def draw_parameters(rng, model, count):
 
 
 def is_true(latents, model):
-    """Where an answered question is truly "yes". The report block is the second."""
+    """Where a question is truly "yes". The report block is the second."""
     others = [own > 0 for k, own in enumerate(latents) if k != 1]
-    return jnp.stack(others).all(axis=0) & (model.answers >= 0)
+    return jnp.stack(others).all(axis=0)
 
 
 def means(state, model):
@@ -176,7 +181,7 @@ def statistics(state, model):
         (positive & (model.answers < 0)).mean(axis=2),
         coef[:, 0] * (model.answers == 1).mean(axis=1),
         # An error in the tie leaves the report latents' residuals related to the true answers.
-        3 * coef[:, -1] * (residual * is_true(state.latents, model).sum(axis=0)).mean(axis=2),
+        (residual * (is_true(state.latents, model).sum(axis=0) - 1.5)).mean(axis=(1, 2)),
     ]
     flat = jnp.tanh(jnp.concatenate([part.ravel() for part in parts]))
     return jnp.concatenate([flat, flat**2])

@@ -69,7 +69,7 @@ def _simulate(fit: Study, count: int, rng: np.random.Generator) -> Iterator[np.n
                 yes &= latent > 0
                 continue
             assert problem.suspect is not None
-            tie = log_count((yes & answered).sum(axis=0, dtype=np.float32))
+            tie = log_count(yes.sum(axis=0, dtype=np.float32))
             earlier = np.zeros_like(tie)
             for j, own in enumerate(latent):
                 own += draws.tie[d, j] * tie + draws.history[d, :, j] @ history(earlier)

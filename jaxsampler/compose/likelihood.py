@@ -43,7 +43,7 @@ def probit_log_prob(
 
     def one(number: Array, said: Array, mean: Array, lower: Array) -> Array:
         codes, own = jnp.where(jnp.isnan(said), MISSING, said), jax.random.fold_in(key, number)
-        value = row_log_prob(own, points, mean[None], lower[None], codes)
+        value = row_log_prob(own, points, mean[None], lower[None], codes.astype(int))
         # Traced answers cannot raise an error, so a wrong code shows as NaN.
         known = (codes == YES) | (codes == NO) | (codes == MISSING)
         return jnp.where(jnp.all(known), value, jnp.nan)

@@ -26,7 +26,7 @@ def stack_models(models: Iterable[Model]) -> Model:
                 "lengthen a data set, add rows of missing answers with a weight of 0."
             )
     if clusters := [model.clusters for model in models if model.clusters is not None]:
-        room = max(len(own.occupied) for own in clusters), max(len(own.tables) for own in clusters)
+        room = max(own.size for own in clusters), max(len(own.tables) for own in clusters)
         padded = (padded_clusters(np.asarray(own.codes), len(own.codes), *room) for own in clusters)
         models = [model._replace(clusters=own) for model, own in zip(models, padded, strict=True)]
     if len({jax.tree.structure(model) for model in models}) > 1:

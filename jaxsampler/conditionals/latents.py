@@ -13,7 +13,7 @@ from ..numerics.normal import FAR, open_uniform
 from ..numerics.products import Rows, combine, replace_row
 from ..numerics.signs import Tilt, latent_quantiles
 from . import reporting as rules
-from .reporting import LIFT, Reporting
+from .reporting import Reporting
 
 Active = Bool[Array, "#block row"] | Bool[Array, " row"] | Bool[Array, ""] | bool
 
@@ -87,16 +87,20 @@ def draw_latents(
     used = jnp.broadcast_to(active, latents[:, 0].shape)
     roots = jnp.sqrt(diagonal(precision)).T
     weights = jnp.where(jnp.eye(len(answers), dtype=bool)[:, None], 0, precision.swapaxes(0, 1))
-    first = None if tie is None else jnp.sum(rules.true_yes(latents, answers, block), axis=0)
+    first = None if tie is None else jnp.sum(rules.true_yes(latents, block), axis=0)
 
     def redraw(carry: tuple, inputs: tuple[Array, ...]) -> tuple:
         (latents, count), (item, key, others, root) = carry, inputs
         eta = [(pull[k, item] - combine(others[k], own)) / root[k] for k, own in enumerate(latents)]
-        lift = 0 if exempt is None else LIFT * exempt[item].astype(mean.dtype)
+        trusted, tied = (
+            None if exempt is None else exempt[item],
+            None if tie is None else used[block],
+        )
+        said, lift = rules.as_conditioned(answers[item], trusted, tied)
         eta[block], tilt = eta[block] + lift, None
         if tie is not None:
-            count = count - rules.true_yes([own[item] for own in latents], answers[item], block)
-            value, step = rules.tie_if_yes(count, answers[item])
+            count = count - rules.true_yes([own[item] for own in latents], block)
+            value, step = rules.tie_if_yes(count)
             change, slope = (
                 value - rules.log_count(first),
                 precision[block, item] @ tie / root[block],
@@ -109,9 +113,9 @@ def draw_latents(
                 rules.tilt(block, step, evidence, a @ tie),
             )
         uniform = open_uniform(key, used.shape, mean.dtype)
-        draws = _at_ranks(uniform, eta, answers[item], used, tilt)
+        draws = _at_ranks(uniform, eta, said, used, tilt)
         if tie is not None:
-            yes = rules.true_yes(draws, answers[item], block)
+            yes = rules.true_yes(draws, block)
             count, lift = count + yes, lift + (1 - yes) * slope * step
         draws[block] = draws[block] - lift
         return (replace_item(latents, item, draws, root), count), None

@@ -13,12 +13,12 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Int
 
-from ..numerics.signs import MISSING, Tilt, all_positive
+from ..numerics.signs import MISSING, NO, Tilt, all_positive
 
 HISTORY_TERMS = ("any earlier yes", "log earlier yes")
 TIE_TERM = "log true yes"
-LIFT = 30.0
-"""Added to `η` where an item is trusted in a suspect row: its report latent decides nothing."""
+LIFT = 30
+"""Added to a report latent's `η`, it makes that latent's sign certain, as in a trusted cell."""
 
 
 class Reporting(NamedTuple):
@@ -47,17 +47,35 @@ def history(earlier: Any) -> list[Any]:
     return [(earlier > 0).astype(earlier.dtype), log_count(earlier)]
 
 
-def true_yes(latents: Sequence[Array] | Array, answers: Array, block: int) -> Array:
-    """Return 1 for a true "yes" to a question that was answered, and 0 otherwise."""
-    yes = all_positive([own for k, own in enumerate(latents) if k != block])
-    return (yes & (answers != MISSING)).astype(latents[0].dtype)
+def true_yes(latents: Sequence[Array] | Array, block: int) -> Array:
+    """Return 1 for a true "yes", and 0 otherwise.
+
+    An unanswered question counts too. If it did not, a follow-up would raise the tie only where its
+    filter was reported, and so seem to explain that.
+    """
+    return all_positive([own for k, own in enumerate(latents) if k != block]).astype(
+        latents[0].dtype
+    )
 
 
-def tie_if_yes(
-    others: Float[Array, " row"], answers: Int[Array, " row"]
-) -> tuple[Float[Array, " row"], Float[Array, " row"]]:
+def as_conditioned(
+    answers: Int[Array, " row"], exempt: Array | None, tied: Array | None
+) -> tuple[Int[Array, " row"], Array | int]:
+    """Return one item's answers as the sign rule is to take them, and what to add to report `η`.
+
+    In the rows that are `tied`, a missing answer acts as a "no" that reporting always explains,
+    which leaves the truth open to the tie's evidence.
+    """
+    lift = 0 if exempt is None else LIFT * exempt
+    if tied is None:
+        return answers, lift
+    unanswered = tied & (answers == MISSING)
+    return jnp.where(unanswered, NO, answers), jnp.where(unanswered, -LIFT, lift)
+
+
+def tie_if_yes(others: Float[Array, " row"]) -> tuple[Float[Array, " row"], Float[Array, " row"]]:
     """Return the tie if this item is a true "yes", and how much lower it is if not."""
-    value = log_count(others + (answers != MISSING))
+    value = log_count(others + 1)
     return value, value - log_count(others)
 
 

@@ -33,7 +33,7 @@ def step(key: Array, state: State, model: Model, tuning: Tuning | None) -> tuple
 def build_kernel(model: Model, tuning: Tuning | None = None) -> Kernel:
     """Bind a kernel to `model`. A position is a whole `State`, or None for a random start."""
 
-    def start(position: State | None, rng_key: Array | None = None) -> State:
+    def start(position: object, rng_key: Array | None = None) -> State:
         if isinstance(position, State):
             return position
         if position is not None:

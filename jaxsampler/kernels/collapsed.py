@@ -55,11 +55,11 @@ def sweep_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple
 
     def update(carry: tuple, inputs: tuple[Array, ...]) -> tuple:
         (varying, parameters, count), (item, key, momentum, threshold, angle) = carry, inputs
-        given = one.Given(item, varying, quadratic, parameters.covariance, state.cell_level)
-        index, answers, tie_step = size - len(model.design) + item, model.answers[item], None
+        given = one.hold(model, state._replace(**parameters._asdict()), item, varying, quadratic)
+        index, answers, tie_step = size - len(model.design) + item, given.answers, None
         latents = [own[index] for own in varying]
         if count is not None:
-            count = count - reporting.true_yes(latents, answers, model.report)
+            count = count - reporting.true_yes(latents, model.report)
             given, tie_step = _suppose_yes(model, parameters, given, count)
         evaluate = partial(one.evaluate, model, given)
         old = one.to_position(model, parameters, given)
@@ -85,7 +85,7 @@ def sweep_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple
         )
         draws = _shift_report(model, given, new, draws, tie_step, -1)
         if count is not None:
-            count = count + reporting.true_yes(draws, answers, model.report)
+            count = count + reporting.true_yes(draws, model.report)
         varying = replace_item(given.varying, index, draws, after)
         return (varying, parameters, count), jnp.nan_to_num(jnp.exp(jnp.minimum(ratio, 0)))
 
@@ -105,7 +105,7 @@ def _suppose_yes(
     assert model.tie_centre is not None
     block, terms, active = model.report, len(model.design), model.active[model.report]
     coef, varying = parameters.coef[block], list(given.varying)
-    value, step = reporting.tie_if_yes(others, model.answers[given.item])
+    value, step = reporting.tie_if_yes(others)
     value, step = jnp.where(active, value - model.tie_centre, 0), jnp.where(active, step, 0)
     varying[block] = replace_row(varying[block], value, len(coef) - terms - 1)
 
@@ -132,6 +132,6 @@ def _shift_report(
     if tie_step is not None:
         coefficients = one.multipliers(model, given.item) * one.split(model, position)[0]
         slope = coefficients[model.report, model.prior.variance.shape[1] - 1]
-        yes = reporting.true_yes(latents, model.answers[given.item], model.report)
+        yes = reporting.true_yes(latents, model.report)
         offset = offset + (1 - yes) * slope * tie_step
     return [own + sign * offset if k == model.report else own for k, own in enumerate(latents)]

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import block_diag
 
-from ..conditionals.reporting import LIFT
+from ..conditionals.reporting import as_conditioned
 from ..model.arrays import Model, State
 from ..numerics import products
 from ..numerics.linear import diagonal
@@ -39,6 +39,8 @@ class Given(NamedTuple):
     """What stays fixed while an item moves."""
 
     item: Array
+    answers: Array
+    lift: Array | int
     varying: list[Array]
     """For each block, `means.row_predictors` stacked on its latents."""
     quadratic: Array
@@ -55,6 +57,14 @@ def begin(model: Model, state: State) -> tuple[list[Array], Parameters]:
     pairs = zip(means.row_predictors(model, state), latents, strict=True)
     parameters = Parameters(state.coef, state.covariance, state.precision, state.cell_coef)
     return [jnp.concatenate(pair) for pair in pairs], parameters
+
+
+def hold(model: Model, state: State, item: Array, varying: list[Array], quadratic: Array) -> Given:
+    """Return what stays fixed while this item moves."""
+    exempt = None if model.exempt is None else model.exempt[item]
+    tied = None if model.tie_centre is None else model.active[model.report]
+    answers, lift = as_conditioned(model.answers[item], exempt, tied)
+    return Given(item, answers, lift, varying, quadratic, state.covariance, state.cell_level)
 
 
 def end(model: Model, state: State, varying: list[Array], parameters: Parameters) -> State:
@@ -175,15 +185,12 @@ def cell_terms(model: Model, given: Given, position: Array) -> tuple[Array, Arra
     return gamma, stretch, pulled / stretch
 
 
-def report_offset(model: Model, given: Given, position: Array) -> Array | float:
+def report_offset(model: Model, given: Given, position: Array) -> Array | int:
     """Return the part of the report block's `η` that its rows of `varying` leave out."""
-    offset: Array | float = 0.0
-    if model.exempt is not None:
-        offset = LIFT * model.exempt[given.item].astype(position.dtype)
-    if model.cells is not None:
-        gamma, stretch, _ = cell_terms(model, given, position)
-        offset = offset + products.fused(stretch * gamma, model.cells.values[given.item])
-    return offset
+    if model.cells is None:
+        return given.lift
+    gamma, stretch, _ = cell_terms(model, given, position)
+    return given.lift + products.fused(stretch * gamma, model.cells.values[given.item])
 
 
 def predict(model: Model, given: Given, position: Array) -> list[Array]:
@@ -194,7 +201,7 @@ def predict(model: Model, given: Given, position: Array) -> list[Array]:
         *products.combine_shared(coefficients[: model.sloped, :terms], model.design),
         *coefficients[model.sloped :, 0],
     ]
-    if model.cells is not None or model.exempt is not None:
+    if model.report < len(fixed):
         fixed[model.report] += report_offset(model, given, position)
     return [
         jnp.where(model.active[k], fixed[k] + products.combine(coefficients[k, terms:], own), FAR)
@@ -205,7 +212,7 @@ def predict(model: Model, given: Given, position: Array) -> list[Array]:
 def evaluate(model: Model, given: Given, position: Array) -> Point:
     """Return the log likelihood, the log posterior's gradient and `η` at a position."""
     item, eta = given.item, predict(model, given, position)
-    log_terms, slopes = log_likelihood(eta, model.answers[item], given.tilt)
+    log_terms, slopes = log_likelihood(eta, given.answers, given.tilt)
     shared = products.correlate_shared(slopes, model.design, model.sloped)
     score = jnp.hstack([shared, products.correlate_own(slopes, given.varying)])
     by_block = split(model, position)[0]

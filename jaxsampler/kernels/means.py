@@ -13,7 +13,7 @@ from ..numerics.linear import diagonal
 
 def count_true(model: Model, state: State) -> Float[Array, " row"]:
     """Return each row's number of true "yes" answers."""
-    return jnp.sum(true_yes(state.latents, model.answers, model.report), axis=0)
+    return jnp.sum(true_yes(state.latents, model.report), axis=0)
 
 
 def _row_factors(model: Model, state: State) -> Float[Array, "block rank row"]:

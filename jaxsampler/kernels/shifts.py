@@ -10,7 +10,7 @@ from ..conditionals.reporting import true_yes
 from ..model.arrays import Model, State
 from ..numerics.linear import diagonal
 from ..numerics.normal import FAR, open_uniform, truncated_quantile
-from ..numerics.signs import MISSING, NO, required_signs
+from ..numerics.signs import MISSING, required_signs
 
 
 def _required(latents: Array, model: Model, block: Array | int) -> tuple[Array, Array]:
@@ -22,8 +22,8 @@ def _required(latents: Array, model: Model, block: Array | int) -> tuple[Array, 
         answers = jnp.where(model.exempt & (block == report), MISSING, answers)
     if model.tie_centre is not None:
         # The tie makes the report block's means depend on the true answers, so those are held.
-        truth = true_yes(latents, answers, report).astype(answers.dtype)
-        answers = jnp.where((answers == NO) & (block != report), truth, answers)
+        truth = true_yes(latents, report).astype(answers.dtype)
+        answers = jnp.where(model.active[report] & (block != report), truth, answers)
         others[report] = jnp.zeros_like(others[report])
     return required_signs(answers, others)
 

@@ -20,7 +20,7 @@ def init(key: Array, model: Model) -> State:
     prior, cells, dtype = model.prior, model.cells, model.design.dtype
     blocks, size = prior.variance.shape
     items, rows = model.answers.shape
-    clusters = 0 if model.clusters is None else len(model.clusters.occupied)
+    clusters = 0 if model.clusters is None else model.clusters.size
     rank = model.loadings.stop - model.loadings.start
     counts = (items * rows, size * items, rank * clusters, 1)
     noise = jax.random.normal(key, (blocks, sum(counts)), dtype)

@@ -67,7 +67,7 @@ def curvature(state: State, model: Model) -> Float[Array, "item position positio
     quadratic = one.prior_precision(model, state)
 
     def at(item: Array) -> Array:
-        given = one.Given(item, varying, quadratic, state.covariance, state.cell_level)
+        given = one.hold(model, state, item, varying, quadratic)
         position = one.to_position(model, parameters, given)
         eta = one.predict(model, given, position)
         # The information is the product of the two answers' slopes, and has rank one in a row.

@@ -23,6 +23,11 @@ class Clusters(NamedTuple):
     tables: tuple[Int[Array, "_ _"], ...]
 
     @property
+    def size(self) -> int:
+        """The number of clusters, empty ones included."""
+        return self.tables[-1].shape[-1]
+
+    @property
     def occupied(self) -> Bool[Array, " cluster"]:
         """False for the clusters that only pad a model to a shared shape."""
         return self.tables[-1][0] >= 0

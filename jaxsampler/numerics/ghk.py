@@ -18,7 +18,7 @@ from scipy.stats import qmc
 
 from ..common.errors import InputError, check_whole
 from .linear import diagonal, invert
-from .signs import MISSING, YES, all_positive, latent_quantiles, log_likelihood
+from .signs import YES, all_positive, latent_quantiles, log_likelihood
 
 # Midpoints of this many bits are exact in float32, so no uniform rounds to 0 or 1.
 _BITS = 23
@@ -78,7 +78,7 @@ def row_log_prob(
     if tie is not None:
         latents, noise = drawn
         true = all_positive([own for k, own in enumerate(latents) if k != tie.block])
-        count = jnp.sum(true & (answers != MISSING)[:, None], axis=0, dtype=mean.dtype)
+        count = jnp.sum(true, axis=0, dtype=mean.dtype)
         change, pull = tie.shape(count) - assumed, invert(lower[tie.block]) @ tie.coef
         total += change * (pull @ noise - 0.5 * change * (pull @ pull))
     return jax.nn.logsumexp(total) - math.log(points.shape[-1])

@@ -64,7 +64,7 @@ def test_replicates_follow_the_history_the_tie_and_each_item_s_suspect_rows():
                 earlier = admitted[:j] @ answered[:j]
                 terms = [
                     older,
-                    np.log(max(true @ answered, 1)),
+                    np.log(max(sum(true), 1)),
                     earlier > 0,
                     np.log(max(earlier, 1)),
                 ]

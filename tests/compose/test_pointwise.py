@@ -46,7 +46,7 @@ def brute_force(rng, run, draw, count):
     yes = ((latents["use"] > 0) ^ [False, False, True]) & (latents.get("gate", 1) > 0)
     if "report" in latents:
         own, tie, first, further = run.draws["report_extra_coef"][0, draw]
-        true, earlier = (yes & (ANSWERS >= 0)).sum(axis=2), np.zeros(yes.shape[:2])
+        true, earlier = yes.sum(axis=2), np.zeros(yes.shape[:2])
         for j in range(3):
             latent = latents["report"][..., j] + own[j] * Z + tie[j] * np.log(np.maximum(true, 1))
             latent += first[j] * (earlier > 0) + further[j] * np.log(np.maximum(earlier, 1))

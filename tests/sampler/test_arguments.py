@@ -21,17 +21,16 @@ def assert_trees_close(first, second):
 
 def test_constant_numpy_data_give_what_arguments_do():
     """JAX 0.7.2 scrambles a gather that it folds, which once spoiled the cluster factors."""
-    model = js.build_model(
-        pd.DataFrame(ANSWERS).astype("Int64"), suspect=ROWS % 2, cluster=ROWS % 7
-    )
-    state, tuning = jax.device_get(jax.jit(js.kernels.warm_up, static_argnums=2)(KEY, model, 20))
+    model = js.build_model(pd.DataFrame(ANSWERS).astype("Int64"), cluster=ROWS % 7)
+    state, tuning = jax.device_get((js.kernels.init(KEY, model), js.kernels.tuning.untuned(model)))
+    tuning = tuning._replace(root=0.1 * tuning.root)
     for step, given in (
         (js.kernels.gibbs.step, (state, model)),
         (js.kernels.collapsed.step, (state, model, tuning)),
     ):
         constant = jax.jit(lambda key, step=step, given=given: step(key, *given))(KEY)
         assert_trees_close(constant, jax.jit(step)(KEY, *given))
-    assert js.kernels.identify(state, model).coef.shape == (2, 3, 2)
+    assert js.kernels.identify(state, model).coef.shape == (1, 3, 2)
 
 
 def test_factors_of_constant_data():

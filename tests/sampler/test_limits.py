@@ -18,7 +18,7 @@ df = js.simulate(rows, items, covariates, model=model, clusters=clusters).data
 fit = js.fit(
     df, list(df.filter(regex=r"^s\\d")), list(df.filter(regex=r"^x\\d")), model=model,
     suspect=None if model == "probit" else "old", cluster="psu",
-    num_chains=4, num_warmup=2, num_samples=2, progress=False,
+    num_chains=2, num_warmup=1, num_samples=3, progress=False,
 )
 assert all(np.isfinite(draws).all() for draws in fit.draws.values())
 assert (fit.draws["coef"][:, 0] != fit.draws["coef"][:, 1]).any()

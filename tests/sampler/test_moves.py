@@ -38,14 +38,14 @@ def test_evaluate_against_a_plain_formula_and_its_gradient(case):
     odds = jnp.linspace(0.3, 3, model.answers.shape[1])
     tilt = None if model.tie_centre is None else Tilt(model.report, odds)
     quadratic, item = one.prior_precision(model, state), jnp.int32(1)
-    given = one.Given(item, varying, quadratic, state.covariance, state.cell_level, tilt)
+    given = one.hold(model, state, item, varying, quadratic)._replace(tilt=tilt)
     start = one.to_position(model, parameters, given)
 
     def log_terms(position):
         chances = list(norm.cdf(jnp.clip(jnp.stack(one.predict(model, given, position)), -9, 9)))
         reported = 1 if tilt is None else chances.pop(model.report)
         true = jnp.prod(jnp.stack(chances), axis=0)
-        no, answers = 1 - true + true * odds * (1 - reported), model.answers[item]
+        no, answers = 1 - true + true * odds * (1 - reported), given.answers
         return jnp.log(jnp.select([answers == 1, answers == 0], [true * reported, no], 1))
 
     def log_posterior(position):
@@ -85,7 +85,7 @@ def test_shifted_rows_keep_the_answers_and_the_tie(case):
     passes[:, 1] |= False if model.exempt is None else np.asarray(model.exempt)
     assert (passes.all(axis=1) == np.asarray(model.answers))[:, model.answers >= 0].all()
     true = jax.vmap(geweke.is_true, (0, None))(moved, model)
-    assert (true == geweke.is_true(state.latents, model)).all()
+    assert (true == geweke.is_true(state.latents, model))[..., active[1, 0]].all()
 
 
 def test_the_level_is_shifted_by_its_truncated_normal():
@@ -98,7 +98,9 @@ def test_the_level_is_shifted_by_its_truncated_normal():
     )
     assert_array_equal(moved.latents[0, 0], state.latents[0])
 
-    z = np.asarray(state.latents[1])[np.asarray(geweke.is_true(state.latents, model)) & active]
+    z = np.asarray(state.latents[1])[
+        np.asarray(geweke.is_true(state.latents, model) & (model.answers >= 0)) & active
+    ]
     low, high = np.max(-z[z > 0], initial=-np.inf), np.min(-z[z < 0], initial=np.inf)
     prior = geweke.PRIOR.report
     centre, spread = prior.intercept_mean - float(state.level[1, 0]), prior.level_variance**0.5
