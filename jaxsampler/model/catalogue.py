@@ -67,14 +67,29 @@ def _coding(design: Design, rows: np.ndarray | slice) -> Coding:
 def _usual_report(problem: Problem, usual: BlockPrior) -> BlockPrior:
     if len(problem.items) == 1:
         usual = replace(usual, history_variance=0, tie_scale=0)
-    if problem.suspect is None or not problem.sensitivity:
+    if problem.suspect is None:
         return usual
+    if not problem.sensitivity:
+        return replace(usual, level_variance=_level_variance(problem, usual))
     # The intercepts are then a cell term, whose prior is on the identified scale.
     usual = replace(usual, intercept_mean=0, level_variance=0, intercept_variance=1e-6)
     if ((problem.answers >= 0) & ~problem.suspect)[:, problem.suspect.any(axis=0)].any():
         return usual
     # With no trusted answer, only the shape of the normal curve could say who hides more.
     return replace(usual, slope_variance=0, cluster_variance=0, history_variance=0, tie_scale=0)
+
+
+def _level_variance(problem: Problem, usual: BlockPrior) -> float:
+    """Hold the level more firmly where the trusted "yes" are few beside the use block's unknowns.
+
+    More hiding leaves each of those unknowns less certain. Summed over many, that extra room alone
+    would draw the posterior to heavy hiding, unless the trusted rows can resist it.
+    """
+    assert problem.suspect is not None and usual.level_variance is not None
+    items = len(problem.items)
+    unknowns = items * len(problem.design.terms) + items * (items - 1) / 2
+    evidence = ((problem.admissions == 1) & ~problem.suspect).any(axis=1).sum()
+    return usual.level_variance * float(np.clip(2 * (evidence / unknowns) ** 2, 0.125, 1))
 
 
 def _reporting(problem: Problem, block: Block, usual: BlockPrior) -> Block:

@@ -1,5 +1,7 @@
 """The model's description, and the coordinates in which its priors are set."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,13 @@ def test_curvature_is_orthonormal_to_the_formula_and_only_beside_a_report_block(
     assert describe(problem, "probit", js.Prior(), None).curvature is None
     straight = js.Prior(js.BlockPrior(curvature_variance=0))
     assert describe(problem, "underreport", straight, None).curvature is None
+
+
+def test_few_trusted_rows_firm_the_level_only_beside_many_unknowns():
+    def level_variance(formula, trusted):
+        suspect = np.tile(np.arange(len(DF))[:, None] >= trusted, 2)
+        problem = replace(problem_of(formula), suspect=suspect)
+        return describe(problem, "underreport", js.Prior(), None).report.prior.level_variance
+
+    assert level_variance("race * year", 8) < 1
+    assert level_variance("race * year", 100) == level_variance(None, 8) == 4
