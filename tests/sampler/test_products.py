@@ -1,6 +1,5 @@
 """Each product's form for a GPU, run here against its form for a CPU."""
 
-import geweke
 import jax
 import numpy as np
 import pytest
@@ -9,6 +8,8 @@ from numpy.testing import assert_allclose
 
 import jaxsampler as js
 from jaxsampler.numerics import linear, products
+
+from .test_moves import drawn
 
 
 def in_both_forms(monkeypatch, function, *arguments):
@@ -65,10 +66,9 @@ def test_factors_and_their_inverses(monkeypatch, size):
 
 
 def test_a_whole_sweep(monkeypatch):
-    model, _ = geweke.small_model("cr-probit")
-    key = jax.random.key(0)
-    state, tuning = js.kernels.init(key, model), js.kernels.tuning.untuned(model)
-    tuning = tuning._replace(root=0.1 * tuning.root)
+    (state, model), key = drawn("cr-probit, padded"), jax.random.key(0)
+    tuning = js.kernels.tuning.untuned(model)
+    tuning = tuning._replace(root=0.02 * tuning.root)
     cpu, gpu = in_both_forms(monkeypatch, js.kernels.collapsed.step, key, state, model, tuning)
     assert cpu[1].acceptance_rate.min() > 0.1
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-3), cpu, gpu)

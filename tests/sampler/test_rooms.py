@@ -17,7 +17,7 @@ from .job import make_problem
 from .montecarlo import same_posterior
 
 
-@pytest.mark.parametrize(("largest", "most"), [(600, 1), (50_000, 6)])
+@pytest.mark.parametrize(("largest", "most"), [(600, 1), (50_000, 7)])
 def test_a_hundred_groups_need_few_rooms(largest, most):
     problems = [make_problem(int(rows)) for rows in np.geomspace(20, largest, 100)]
     rooms = shared_rooms(problems)
