@@ -4,13 +4,12 @@ The definitions are those of R's `posterior` package. Libraries loop over quanti
 which would take longer than the sampling.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
 from scipy import fft, special
 
-from ..common.cores import count_cores
+from ..common.cores import in_threads
 
 MIN_DRAWS = 4
 NAMES = ("r_hat", "r_hat_classic", "ess_bulk", "ess_tail")
@@ -138,6 +137,5 @@ def diagnose(
             x = np.ascontiguousarray(np.moveaxis(flat[:, :, batch], 2, 0))
             figures[:, batch] = _diagnose(x, superchains, tails)
 
-        with ThreadPoolExecutor(count_cores()) as pool:
-            list(pool.map(fill, batches))
+        in_threads(fill, batches)
     return {name: row.reshape(draws.shape[2:]) for name, row in zip(NAMES, figures, strict=True)}
