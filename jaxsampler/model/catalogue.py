@@ -42,15 +42,12 @@ def describe(problem: Problem, model: str, prior: Prior, cluster_rank: int | Non
     ]
     can_mimic = any(not block.truthful and block.prior.slope_variance for block in blocks)
     curved = can_mimic and priors.use.curvature_variance and priors.use.slope_variance
+    rank = min(items, 3) if cluster_rank is None else cluster_rank
     return Description(
         items=list(problem.items),
         design=_coding(problem.design, slice(None)),
         blocks=tuple(b if b.truthful else _reporting(problem, b, usual.report) for b in blocks),
-        rank=0
-        if problem.cluster is None
-        else min(items, 3)
-        if cluster_rank is None
-        else cluster_rank,
+        rank=0 if problem.cluster is None else rank,
         reversed=problem.reversed.tolist(),
         curvature=learn_curvature(problem.design) if curved else None,
     )

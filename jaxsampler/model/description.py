@@ -119,6 +119,14 @@ class Description:
         return next((block for block in self.blocks if not block.truthful), None)
 
     @property
+    def own_columns(self) -> int:
+        """How many columns the report block's own predictors take, padding included."""
+        if self.room:
+            return self.room.own
+        own = self.report and self.report.own
+        return len(own.covariate) - 1 if own else 0
+
+    @property
     def gated(self) -> bool:
         """Whether the true answer has more than one block."""
         return sum(block.truthful for block in self.blocks) > 1

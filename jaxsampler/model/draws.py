@@ -8,7 +8,6 @@ import numpy as np
 from ..conditionals.reporting import HISTORY_TERMS
 from .description import Block, Description
 from .problem import Problem
-from .room import room_of
 
 _LOADINGS = "loadings/"
 
@@ -79,7 +78,7 @@ def _uncentred(
     effects: np.ndarray, block: Block, problem: Problem, description: Description
 ) -> tuple[Any, np.ndarray]:
     """Return what the centres add to the intercepts, and the `extra_terms`' coefficients."""
-    first = room_of(problem, description).own
+    first = description.own_columns
     intercept: Any = 0
     parts = [effects[:, :, :0]]
     if block.own and problem.report_design:

@@ -32,11 +32,7 @@ def _most_columns(design: Design) -> int:
 
 def room_of(problem: Problem, description: Description) -> Room:
     """Return the description's room, or else the smallest for it."""
-    own = description.report and description.report.own
-    columns = {
-        "terms": description.curved.stop,
-        "own": len(own.covariate) - 1 if own else 0,
-    }
+    columns = {"terms": description.curved.stop, "own": description.own_columns}
     return description.room or replace(own_room(problem), **columns)
 
 
