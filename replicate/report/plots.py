@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from jaxsampler.common.axes import open_axes
 from jaxsampler.common.errors import InputError
@@ -46,10 +47,7 @@ def plot_overall(result: Findings, ax: Axes | None = None) -> Axes:
             )
     ax.axvline(1, color="black", lw=0.8)
     ax.set_xscale("log")
-    steps = (1, 1.5, 2, 3, 5, 7) if right / left < 20 else (1, 2, 5) if right / left < 2e3 else (1,)
-    ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
-    ax.xaxis.set_major_formatter(_PLAIN)
+    _plain_log_ticks(ax.xaxis, right / left)
     ax.set_yticks([0, 1], ["Each site,\npartly pooled", "All sites"])
     ax.set(xlim=(left, right), ylim=(-0.6 if len(table) else 0.5, 1.5))
     ax.set_xlabel("Chance of being a client, relative to others in the area (1 is equal)")
@@ -156,9 +154,19 @@ def plot_gvf(fit: GvfFit, ax: Axes | None = None) -> Axes:
     points = fit.points.sort_values("estimate")
     ax.loglog(points["estimate"], points["moe"], ".", color=_BLUE, alpha=0.3, label="Published")
     ax.loglog(points["estimate"], points["fitted_moe"], color=_RED, label=f"b = {fit.b:.4g}")
+    for axis, (low, high) in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
+        _plain_log_ticks(axis, high / low)
     ax.set(xlabel="Estimate", ylabel="Margin of error")
     _legend(ax)
     return ax
+
+
+def _plain_log_ticks(axis: Axis, span: float) -> None:
+    """Label a log axis with round numbers. `span` is the ratio of its ends."""
+    steps = (1, 1.5, 2, 3, 5, 7) if span < 20 else (1, 2, 5) if span < 2e3 else (1,)
+    axis.set_major_locator(ticker.LogLocator(subs=steps))
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(_PLAIN)
 
 
 def _legend(ax: Axes) -> None:

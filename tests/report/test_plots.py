@@ -53,6 +53,7 @@ def test_counts(checks, ax):
     js.plots.counts(checks, "suspect", ax)
     table = checks.predictive.xs(("suspect", "count"), level=[0, 1])
     assert_allclose(ax.lines[0].get_ydata(), table["observed"] - table["expected"])
+    assert ax.get_ylim()[0] < 1.01 * (table["low"] - table["expected"]).min()
 
 
 def test_correlations(ax):

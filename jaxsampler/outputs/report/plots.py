@@ -113,6 +113,7 @@ def discrepancies(source: Study | Checks, count: int = 10, ax: Axes | None = Non
     table, ax = _checks(source).scan.head(count), open_axes(ax)
     y = _name_rows(ax, [f"{plain(subgroup)}: {plain(item)}" for subgroup, item in table.index])
     left, right = np.zeros(len(table)), np.zeros(len(table))
+    ax.use_sticky_edges = False
     for part, colour in zip(PARTS, (_GREY, _ORANGE, _BLUE), strict=True):
         size = table[part].to_numpy()
         ax.barh(y, size, 0.6, np.where(size < 0, left, right), color=colour, label=part)
@@ -120,7 +121,6 @@ def discrepancies(source: Study | Checks, count: int = 10, ax: Axes | None = Non
     ax.plot(table["difference"], y, "k|", markersize=12, markeredgewidth=2, label="total")
     ax.axvline(0, color="black", linewidth=0.6)
     ax.set_xlabel("trusted minus imputed rate")
-    ax.use_sticky_edges = False
     return _finish(ax, ax.xaxis)
 
 
@@ -134,13 +134,14 @@ def counts(source: Study | Checks, group: str | None = None, ax: Axes | None = N
     table, ax = _part(table, group), open_axes(ax)
     x, expected = table.index.astype(int), table["expected"]
     low, high = table["low"] - expected, table["high"] - expected
+    # Before the zero line, which fixes the limits: the longest bar would else look cut off.
+    ax.use_sticky_edges = False
     ax.bar(x, high - low, 0.6, low, color=_GREY, alpha=0.5, label="simulated, 95%")
     ax.plot(x, table["observed"] - expected, "o", color=_BLUE, label="recorded")
     ax.axhline(0, color="black", linewidth=0.6)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_xlabel(f'number of "yes" answers, {group} rows')
     ax.set_ylabel("share of rows, less expected")
-    ax.use_sticky_edges = False
     return _finish(ax, ax.yaxis)
 
 
