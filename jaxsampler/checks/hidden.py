@@ -15,6 +15,7 @@ from .partition import Partition, split
 
 _MOST_NAMED = 3
 _LEAST_DIFFERENCE = 0.05
+_ALIKE = "That share shows no clear difference between subgroups, which does not rule one out."
 _SENSES = {
     False: 'hid {:.0%} of their true "yes" answers',
     True: 'gave {:.0%} of their true "no" answers as "yes"',
@@ -48,11 +49,12 @@ def describe_hiding(outcomes: Outcomes, min_rows: int) -> list[str]:
         sentences += [
             f"Where {row.subgroup} it is {row.here:.0%}, against {row.elsewhere:.0%} elsewhere."
             for row in clear.nlargest(_MOST_NAMED, "gap").itertuples()
-        ] or ["The data show no clear difference between subgroups, which does not rule one out."]
+        ] or [_ALIKE]
     if sentences and shows_no_shortfall(survey):
         sentences.append(
             "Yet where there are trusted rows to compare, the suspect rows do not clearly fall "
-            "short of them. The share hidden there rests on the model, and may be 0."
+            "short of them. The share hidden there rests on the model, and may be 0. If you "
+            "expected hiding, check that suspect is not reversed."
         )
     return sentences
 

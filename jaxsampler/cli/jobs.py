@@ -118,6 +118,7 @@ def demo(out: Path | None, seed: int, progress: bool, overwrite: bool) -> bool:
         wanted = Wanted(by=["x2"], composites={"any": items})
         _announce(fit, _beside_the_truth(fit, wanted), wanted.composites)
         print('"true" is what these same people would have said with nothing hidden.')
+        print(_truly_hidden(survey, items))
         if staging:
             fit.save(staging / FIT)
             write_sheet(survey, staging / "survey.csv")
@@ -135,6 +136,18 @@ def _beside_the_truth(fit: Fit, wanted: Wanted) -> pd.DataFrame:
     groups = fit.rates("x2", wanted.composites).xs("any", level="item")
     groups["true"] = weighted["any"].groupby(group).sum() / weight.groupby(group).sum()
     return pd.concat([whole, groups.rename("any, x2 = {}".format)])
+
+
+def _truly_hidden(survey: pd.DataFrame, items: list[str]) -> str:
+    """What the demo's suspect rows hid, since its sample may be too small to tell groups apart."""
+
+    def share(rows: pd.DataFrame) -> float:
+        told, true = rows[items].sum(axis=1), rows.filter(like="true_").sum(axis=1)
+        return 1 - (rows["weight"] @ told) / (rows["weight"] @ true)
+
+    old = survey[survey["old"] == 1]
+    groups = " and ".join(f"{share(rows):.0%} where x2 = {x2}" for x2, rows in old.groupby("x2"))
+    return f"In truth the suspect rows hid {share(old):.0%}: {groups}."
 
 
 def _wanted(

@@ -272,5 +272,8 @@ def test_the_demo_recovers_the_true_rates(run, tmp_path):
     truth = pd.Series(np.average(true.astype(float), 0, survey["weight"]), rates.index)
     assert "any, x2 = 1" in printed and "Suspect rows hid" in printed
     assert all(f"{rate:.1%}" in printed for rate in truth)
+    old = survey.query("old == 1 and x2 == 1")
+    told, due = (old["weight"] @ old.filter(regex=name) for name in (r"^s\d", "^true_"))
+    assert f"{1 - told.sum() / due.sum():.0%} where x2 = 1" in printed
     assert ((rates["estimate"] - truth).abs() < 3.5 * rates["se"]).all()
     assert ((rates["estimate"] - truth).abs().sum()) < (rates["recorded"] - truth).abs().sum()
