@@ -55,6 +55,12 @@ def is_missing(series: pd.Series) -> pd.Series:
     return pd.Series(np.array([*spelt, True])[codes], index=series.index, name=series.name)
 
 
+def nullable(series: pd.Series) -> pd.Series:
+    """Let a column of integers or booleans hold empty cells, which would turn its 1 into 1.0."""
+    whole = isinstance(series.dtype, np.dtype) and series.dtype.kind in "biu"
+    return series.convert_dtypes() if whole else series
+
+
 def to_numbers(series: pd.Series, *, counts: bool = False) -> pd.Series:
     """Return a column as float64, with NaN where it is missing.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common.cells import is_missing, key
+from ..common.cells import is_missing, key, nullable
 from ..common.errors import InputError
 from ..common.labels import Labels, Sense, labels_of, sense_of, words
 from ..common.wording import counted, listing, name_rows
@@ -38,13 +38,14 @@ class Coding:
         if isinstance(column.dtype, pd.CategoricalDtype):
             new = [cell for cell in (self.no, self.yes) if cell not in column.cat.categories]
             column = column.cat.add_categories(new) if new else column
-        elif column.dtype.kind in "biu" and not applicable.all():
-            column = column.convert_dtypes()
+        elif not applicable.all():
+            column = nullable(column)
         cells = column.array.copy()
         # An empty cell that was declared an answer is spelt out, or an analysis would drop it.
         blank = is_missing(column).to_numpy()
-        cells[~values & ((recorded != NO) | blank)] = self.no
-        cells[values & ((recorded != YES) | blank)] = self.yes
+        changed = np.flatnonzero((recorded != values) | blank)
+        cells[changed[~values[changed]]] = self.no
+        cells[changed[values[changed]]] = self.yes
         if not applicable.all():
             cells[~applicable] = None
         written = pd.Series(cells, index=column.index, name=column.name, dtype=column.dtype)

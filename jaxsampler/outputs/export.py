@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..common.cells import is_missing
+from ..common.cells import is_missing, nullable
 from ..common.errors import InputError
 from ..common.labels import Labels, attach, labels_of
 from ..common.notices import warn
@@ -18,7 +18,7 @@ from ..data.answers import without_letters
 from ..results.analysis.outcomes import imputed_cells
 from ..results.study import Study
 from .codes import declared_missing
-from .formats import as_numbers, write_labelled, write_parquet
+from .formats import as_numbers, spellings, write_csv, write_labelled, write_parquet
 
 _INDEX_COLUMNS = {
     "mice": (".imp", ".id"),
@@ -41,11 +41,12 @@ def long_table(study: Study, m: int | None = None, style: str = "mice") -> pd.Da
     if style not in _INDEX_COLUMNS:
         raise InputError(f"`style` is {style!r}. Choose from {', '.join(_INDEX_COLUMNS)}.")
     first = int(style == "sas")
-    frames = study.imputations(m)
+    settled = study.imputed(m)
+    frames = list(study.frames(settled))
     rows, numbers = len(study.data), np.arange(first, len(frames) + 1)
     table = pd.concat([frames[0], *frames][first:], ignore_index=True)
     table.attrs = {}
-    completed, applies, covariates = study.imputed(m)
+    completed, applies, covariates = settled
     empty = ~applies.reshape(-1, len(study.items))
     if not first:
         empty = np.vstack(
@@ -75,7 +76,7 @@ def long_table(study: Study, m: int | None = None, style: str = "mice") -> pd.Da
             book[label] = labels = Labels(
                 labels.title, {} if style == "sas" else {0: "No", 1: "Yes"}
             )
-        column = _nullable(column).mask(empty[:, j])
+        column = nullable(column).mask(empty[:, j])
         # These two programs can tell a skipped question from an unanswered one, by its code.
         never = ~study.survey.applicable[:, j] & ~applies[:, :, j].any(axis=0)
         skipped = np.tile(never, len(numbers))
@@ -93,7 +94,7 @@ def long_table(study: Study, m: int | None = None, style: str = "mice") -> pd.Da
         if not is_missing(study.data[label][replaced]).all():
             keep(label)
         if not first:
-            table[label] = _nullable(table[label]).mask(imputed)
+            table[label] = nullable(table[label]).mask(imputed)
 
     block, row = _INDEX_COLUMNS[style]
     names: list[Hashable] = [block, row]
@@ -109,12 +110,6 @@ def long_table(study: Study, m: int | None = None, style: str = "mice") -> pd.Da
     table.columns = pd.Index([*names, *recorded], tupleize_cols=False)
     attach(table, "the export", book)
     return table
-
-
-def _nullable(column: pd.Series) -> pd.Series:
-    """Blanks would otherwise turn 1 into 1.0."""
-    whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu"
-    return column.convert_dtypes() if whole else column
 
 
 def write(study: Study, path: str | Path, m: int | None = None, style: str | None = None) -> None:
@@ -140,22 +135,11 @@ def write(study: Study, path: str | Path, m: int | None = None, style: str | Non
                     f"In {path.name}, an apostrophe now starts {counted(changed, 'cell')} of text "
                     "that a spreadsheet would run as a formula. A .parquet export keeps them exact."
                 )
-            _format_floats_once(table)
-            table.to_csv(partial, index=False)
+            write_csv(table, partial)
         elif suffix == ".parquet":
             write_parquet(table, partial)
         else:
             write_labelled(table, partial)
-
-
-def _format_floats_once(table: pd.DataFrame) -> None:
-    """Every block repeats the input's numbers, and formatting them is most of the time to write."""
-    for position, (_, column) in enumerate(table.items()):
-        if column.dtype == np.float64:
-            codes, bits = pd.factorize(column.to_numpy().view(np.int64))  # −0.0 is not 0.0.
-            values = bits.view(float)
-            text = np.where(np.isnan(values), "", values.astype(str)).astype(object)
-            table.isetitem(position, pd.Series(text[codes], dtype=object))
 
 
 def _empty_missing_codes(table: pd.DataFrame, count: int, name: str) -> None:
@@ -178,10 +162,10 @@ def _spell_out_blanks(table: pd.DataFrame) -> None:
     for position, (_, column) in enumerate(table.items()):
         if column.dtype.kind in "iuf":
             continue
-        cells = column.astype(object)
-        blank = cells.isna() | cells.map(lambda cell: isinstance(cell, str) and not cell.strip())
+        codes, texts = spellings(column)
+        blank = np.array([not text.strip() for text in texts])[codes]
         if blank.any() and as_numbers(column) is None:
-            table.isetitem(position, cells.mask(blank, "NA"))
+            table.isetitem(position, column.astype(object).mask(blank, "NA"))
 
 
 def _unused(name: str, taken: Collection[Hashable]) -> str:

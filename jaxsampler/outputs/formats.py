@@ -1,5 +1,6 @@
 """Write a table in the typed formats of other programs. Any change to a value is announced."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from ..common.cells import is_missing
+from ..common.cores import pieces
 from ..common.errors import InputError
 from ..common.labels import Labels, labels_of
 from ..common.notices import warn
@@ -34,6 +37,8 @@ _RESERVED = {
 }
 # Text that a float64 holds in full: not an id such as 00123, nor one of 18 digits.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]\d\d)?", re.ASCII)
+_QUOTED = re.compile(r'[,"\r\n]')
+_CELLS_AT_ONCE = 2**20
 
 
 def as_numbers(column: pd.Series) -> pd.Series | None:
@@ -50,6 +55,40 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
         return None
     numbers = np.array([*map(float, texts), np.nan])[codes]
     return pd.Series(numbers, index=column.index).convert_dtypes()
+
+
+def spellings(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return the column's distinct cells as text, and which of them each row holds.
+
+    Every block of an export repeats the input, and spelling cells is most of the time to write.
+    """
+    if column.dtype.kind == "f" and (numbers := column.to_numpy(na_value=np.nan)).itemsize <= 8:
+        codes, bits = pd.factorize(numbers.view(f"i{numbers.itemsize}"))  # −0.0 is not 0.0.
+        numbers = bits.view(numbers.dtype)
+        return codes, np.where(np.isnan(numbers), "", numbers.astype(str)).tolist()
+    # Among objects, 1 equals True and a list has no hash.
+    mixed = column.dtype == object and types.infer_dtype(column) != "string"
+    loose = mixed or isinstance(column.dtype, pd.ArrowDtype)
+    codes, cells = pd.factorize(_text(column) if loose else column)
+    cells = pd.Index(np.asarray(cells)) if isinstance(cells, pd.CategoricalIndex) else cells
+    texts = cells.astype(str) if cells.dtype.kind in "mM" else map(str, cells.tolist())
+    return codes + 1, ["", *texts]
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write what `to_csv` would. Arrow's writer spells numbers otherwise, and quotes all text."""
+    table[:0].to_csv(path, index=False)
+    columns, text = [], pa.large_string()
+    for _, column in table.items():
+        codes, texts = spellings(column)
+        if column.dtype.kind not in "biuf":
+            texts = ['"' + x.replace('"', '""') + '"' if _QUOTED.search(x) else x for x in texts]
+        columns.append((codes.astype(np.min_scalar_type(len(texts))), pa.array(texts, text)))
+    with path.open("a", encoding="utf-8", newline="") as file:
+        for rows in pieces(len(table), len(columns), _CELLS_AT_ONCE):
+            cells = [own.take(codes[rows]) for codes, own in columns]
+            lines = pc.binary_join_element_wise(*cells, pa.scalar(",", text))
+            file.write(os.linesep.join([*lines.to_pylist(), ""]))
 
 
 def write_parquet(table: pd.DataFrame, path: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..common.cells import nullable
 from ..common.errors import InputError, check_whole
 from ..common.labels import labels_of
 from ..common.tables import find_column
@@ -199,7 +200,11 @@ class Study:
 
     def iter_imputations(self, m: int | None = None) -> Iterator[pd.DataFrame]:
         """As `imputations`, but one at a time, so that memory holds only one."""
-        survey, imputed = self.survey, self.imputed(m)
+        yield from self.frames(self.imputed(m))
+
+    def frames(self, imputed: Imputed) -> Iterator[pd.DataFrame]:
+        """Yield a completed copy of the input for each imputation in a result of `imputed`."""
+        survey = self.survey
         for k, (answers, applies) in enumerate(zip(imputed.answers, imputed.applies, strict=True)):
             frame = self.data.copy()
             for j, item in enumerate(self.items):
@@ -221,8 +226,7 @@ class Study:
 
 
 def _copy_cells(column: pd.Series, rows: np.ndarray) -> pd.Series:
-    if (rows < 0).any() and column.dtype.kind in "biu":
-        column = column.convert_dtypes()
+    column = nullable(column) if (rows < 0).any() else column
     cells = column.array.take(rows, allow_fill=True)
     written = pd.Series(cells, column.index, column.dtype, column.name)
     return without_letters(written, labels_of(column, column.name))

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxsampler as js
 from jaxsampler.export import long_table
-from jaxsampler.outputs.formats import write_parquet
+from jaxsampler.outputs.formats import write_csv, write_parquet
 
 from .fits import DESIGN, ITEMS, messy_fit
 
@@ -147,3 +147,34 @@ def test_parquet_takes_bands_and_arrow_s_categories(tmp_path):
     )
     cells = js.read_table(tmp_path / "a.parquet").astype(object).fillna("")
     assert cells.to_dict("list") == {"x": ["(0, 2]", "(2, 4]", ""], "y": ["a", "", "b"]}
+
+
+@pytest.mark.parametrize("rows", [3, 60_000])
+def test_a_csv_file_is_what_pandas_would_write(tmp_path, rows):
+    days = pd.to_datetime(["2020-01-02", None, "2021-03-04"])
+    columns = {
+        "a, b": [0.0, -0.0, np.nan],
+        "large": [1e22, np.inf, 1e-7],
+        "single": np.float32([0.1, 2, np.nan]),
+        "integer": [1, -(2**62), 3],
+        "bool": [True, False, True],
+        "text": ['a "b"', "c,\né", None],
+        "mixed": [1, True, 1.0],
+        "objects": [[1, 2], b"x", None],
+        "days": days,
+        "times": days + pd.Timedelta("90min"),
+        "zoned": days.tz_localize("UTC"),
+        "spans": days - days[0],
+        "months": days.to_period("M"),
+        "levels": pd.Categorical([1, None, 2]),
+        "bins": pd.cut([1, np.nan, 3], 2),
+        "sparse": pd.arrays.SparseArray([0.5, np.nan, 1]),
+        "sparse integers": pd.arrays.SparseArray([0, 0, 1]),
+        "lists": pd.array([[1], None, [2, 3]], pd.ArrowDtype(pa.list_(pa.int64()))),
+    }
+    kinds = ["Int8", "Float64", "Float32", "boolean", "int64[pyarrow]", "double[pyarrow]"]
+    columns |= {kind: pd.array([1, None, 0], kind) for kind in kinds}
+    table = pd.DataFrame(columns).iloc[np.arange(rows) % 3].reset_index(drop=True)
+    write_csv(table, tmp_path / "a.csv")
+    header, _, body = table[:3].to_csv(index=False).encode().partition(b"\n")
+    assert (tmp_path / "a.csv").read_bytes() == header + b"\n" + body * (rows // 3)
