@@ -13,10 +13,9 @@ from ..conditionals.reporting import TIE_TERM
 from ..data.suspicion import ballots
 from ..results.study import Study
 from .follow_ups import follow_ups
-from .replication import given_totals, replicates
+from .replication import Replicates, given_totals
 
 LATER_ITEMS = "the later items"
-_REPLICATES = 200
 # For the trend, and again for the single items together. The model has seen these data, so false
 # alarms are far rarer than this.
 _ALPHA = 0.05
@@ -38,12 +37,12 @@ def mimics_a_wrong_order(fit: Study) -> bool:
     return False
 
 
-def order_check(fit: Study) -> pd.DataFrame:
+def order_check(surveys: Replicates) -> pd.DataFrame:
     """Return a row for the trend over the items, and for each item after the first.
 
     `z` is positive where the item acts as if it had been asked earlier, and `p_value` is one-sided.
     """
-    survey = fit.survey
+    fit, survey = surveys.fit, surveys.fit.survey
     if not (splits := ballots(survey.suspect)) or not fit.follows_order:
         raise InputError(
             "The order is checked only with two items or more, both trusted and suspect rows, and "
@@ -63,8 +62,8 @@ def order_check(fit: Study) -> pd.DataFrame:
         return np.hstack([totals, arms @ (admitted / np.maximum(count, 1)) @ places])
 
     observed = tally(survey.answers == 1)
-    excess = np.stack([tally(yes) for yes in replicates(fit, _REPLICATES, seed=0)]) - observed
-    totals, parts = excess[:, :, :3].reshape(_REPLICATES, -1), excess[:, :, 3:]
+    excess = np.stack([tally(yes) for yes in surveys]) - observed
+    totals, parts = excess[:, :, :3].reshape(len(excess), -1), excess[:, :, 3:]
     pooled = suspect.mean() * parts[:, 0] + (1 - suspect.mean()) * parts[:, 1]
     z, df = np.zeros((2, places.shape[1]))
     for k, gap in enumerate((parts[:, 0] - parts[:, 1]).T):

@@ -13,7 +13,7 @@ from ..results.study import Study
 from .follow_ups import follow_ups
 from .multiplicity import flag
 from .partition import WHOLE
-from .replication import given_totals, replicates
+from .replication import NUM_REPLICATES, SEED, Replicates, given_totals
 
 JOINT = ("any", "count")
 _FEWEST_REPLICATES = 20
@@ -22,8 +22,8 @@ _FEWEST_REPLICATES = 20
 def predictive_check(
     fit: Study,
     composites: Composites = None,
-    num_replicates: int = 200,
-    seed: int = 0,
+    num_replicates: int = NUM_REPLICATES,
+    seed: int = SEED,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
     """Compare the recorded answers with surveys simulated from the fitted model.
@@ -36,6 +36,12 @@ def predictive_check(
         test what correlations leave open. `attrs["notes"]` names any item that was left out.
     """
     check_whole("num_replicates", num_replicates, _FEWEST_REPLICATES)
+    return compare_with(Replicates(fit, num_replicates, seed), composites, alpha)
+
+
+def compare_with(surveys: Replicates, composites: Composites, alpha: float = 0.05) -> pd.DataFrame:
+    """`predictive_check` for simulations that other checks may share."""
+    fit = surveys.fit
     answers, suspect = fit.survey.answers, fit.survey.suspect
     follow_up = follow_ups(answers)
     answered = (answers >= 0) & ~follow_up
@@ -47,7 +53,6 @@ def predictive_check(
         groups = groups if rows.all() else {"trusted": ~rows, "suspect": rows}
     tallies = [_Tally(names, members, answered, rows) for rows in groups.values()]
 
-    surveys = replicates(fit, num_replicates, seed)
     simulated = zip(*([tally.count(y) for tally in tallies] for y in surveys), strict=True)
     tables = [
         tally.judge(tally.count(answers == 1), np.array(counts))
@@ -90,7 +95,7 @@ class _Tally:
         self._n = np.where(self._kind == "count", len(self._rows), self.count(answered))
 
     def count(self, answers: np.ndarray) -> np.ndarray:
-        y = (answers[self._rows] & self._answered).astype(np.float32)
+        y = (answers.take(self._rows, axis=0) & self._answered).astype(np.float32)
         together = y.T @ y
         totals = (y @ np.ones(len(together), np.float32)).astype(int)
         return np.concatenate(

@@ -1,8 +1,8 @@
 """Simulate the recorded answers of the same respondents afresh from posterior draws."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,22 +17,29 @@ from ..results.study import Study
 
 _BATCH = 4
 """So many replicates share a thread's turn, and one imputation of the covariates."""
-_LAST: WeakKeyDictionary[Study, tuple[tuple[int, int], np.ndarray]] = WeakKeyDictionary()
-"""Each fit's latest simulations, as bits. Two checks ask for the same ones."""
+NUM_REPLICATES, SEED = 200, 0
 
 
-def replicates(fit: Study, count: int, seed: int) -> Iterator[np.ndarray]:
-    """Yield `count` surveys as bool (row, item), each from its own draw and new cluster effects."""
-    rows, items = fit.survey.answers.shape
-    if fit not in _LAST or _LAST[fit][0] != (count, seed):
-        bits = np.empty((count, rows, -(-items // 8)), np.uint8)
-        places = [group.rows for group in fit.survey.groups.values()] or [np.arange(rows)]
-        streams = np.random.default_rng(seed).spawn(len(places))
+class Replicates:
+    """`count` surveys as bool (row, item), each from its own draw and new cluster effects."""
+
+    def __init__(self, fit: Study, count: int = NUM_REPLICATES, seed: int = SEED) -> None:
+        self.fit, self._count, self._seed = fit, count, seed
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        items = len(self.fit.items)
+        return (np.unpackbits(own, axis=1, count=items).view(bool) for own in self._bits)
+
+    @cached_property
+    def _bits(self) -> np.ndarray:
+        fit, (rows, items) = self.fit, self.fit.survey.answers.shape
+        bits = np.empty((self._count, rows, -(-items // 8)), np.uint8)
+        places: list[Any] = [group.rows for group in fit.survey.groups.values()] or [slice(None)]
+        streams = np.random.default_rng(self._seed).spawn(len(places))
         with one_blas_thread():
             for part, place, rng in zip(fit.parts, places, streams, strict=True):
-                bits[:, place] = _simulate(part, count, rng)
-        _LAST[fit] = (count, seed), bits
-    return (np.unpackbits(own, axis=1, count=items).view(bool) for own in _LAST[fit][1])
+                bits[:, place] = _simulate(part, self._count, rng)
+        return bits
 
 
 class Expectation(NamedTuple):
@@ -89,7 +96,7 @@ def _survey(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Return bool (item, row), from draw `d`."""
-    answered, excludes = (problem.answers >= 0).T, exclusions(problem)
+    answered, excludes = np.ascontiguousarray((problem.answers >= 0).T), exclusions(problem)
     yes, barred = np.ones(answered.shape, bool), np.zeros(answered.shape, bool)
     for draws, latent in zip(blocks, means, strict=True):
         # An eigendecomposition, unlike Cholesky's, survives correlations that round to 1.
@@ -98,7 +105,7 @@ def _survey(
         latent += root @ rng.standard_normal(yes.shape, np.float32)
         if problem.cluster is not None:
             factors = rng.standard_normal((len(draws.loadings[d]), problem.cluster.max() + 1))
-            latent += (draws.loadings[d].T @ factors).astype(np.float32)[:, problem.cluster]
+            latent += (draws.loadings[d].T @ factors).astype(np.float32).take(problem.cluster, 1)
         if draws.block.truthful:
             yes &= latent > 0
             barred = barred if excludes is None else ruled_out(excludes, yes)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from ..common.errors import InputError
 from ..common.wording import counted
 from ..data.notes import Note
 from ..results.analysis.arithmetic import indicator
@@ -29,7 +30,8 @@ from .findings import WITHHELD_DOUBT, Finding, from_order, from_predictive, from
 from .hidden import describe_hiding
 from .order import mimics_a_wrong_order, order_check
 from .partition import Partition, split, whole
-from .predictive import predictive_check
+from .predictive import compare_with
+from .replication import Replicates
 from .scan import MIN_ROWS, scan
 
 
@@ -54,7 +56,8 @@ class Checks:
     def __init__(
         self, fit: Study, by: By = None, composites: Composites = None, min_rows: int = 0
     ) -> None:
-        self.fit, self.min_rows = fit, min_rows
+        self.fit, self.min_rows, self._fewest = fit, min_rows, max(MIN_ROWS, min_rows)
+        self._surveys = Replicates(fit)
         self.composites = with_any_item(fit.items, composites)
         self.outcomes = Outcomes(fit, self.composites)
         spec, arms = fit.survey.spec, arm_rows(fit.survey.suspect, min_rows)
@@ -66,6 +69,17 @@ class Checks:
             if not (fixed := self.outcomes.fixed(name)).all():
                 partition = partition.merge_small([fixed], min_rows, f"{name}: rare levels", True)
             self.partitions.append(partition.merge_small(arms, min_rows, f"{name}: other levels"))
+
+    def reuse(self, earlier: "Checks") -> None:
+        """Take over whatever `earlier` checks of the same fit have computed that holds here too."""
+        if not isinstance(earlier, Checks) or earlier.fit is not self.fit:
+            raise InputError("`checks` must be a result of this same fit's check().")
+        names = ["_surveys", "order"]
+        if earlier._fewest == self._fewest:
+            alike = earlier.composites == self.composites
+            alike &= earlier.outcomes.names == self.outcomes.names
+            names += ["hidden", "scan"] if alike else ["hidden"]
+        vars(self).update({name: x for name, x in vars(earlier).items() if name in names})
 
     @cached_property
     def arms(self) -> Arms:
@@ -140,18 +154,18 @@ class Checks:
     @cached_property
     def scan(self) -> pd.DataFrame:
         """The scan of every column's subgroups, the most significant first."""
-        return scan(self.outcomes, min_rows=max(MIN_ROWS, self.min_rows))
+        return scan(self.outcomes, min_rows=self._fewest)
 
     @cached_property
     def predictive(self) -> pd.DataFrame:
         """The posterior predictive checks."""
-        table = predictive_check(self.fit, self.composites)
+        table = compare_with(self._surveys, self.composites)
         return table[table["n"] >= self.min_rows]
 
     @cached_property
     def order(self) -> pd.DataFrame:
         """Whether any item acts as if it had been asked earlier than `items` says."""
-        return order_check(self.fit)
+        return order_check(self._surveys)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -173,8 +187,7 @@ class Checks:
     @cached_property
     def hidden(self) -> list[str]:
         """The share hidden over all items, and where it differs, in plain words."""
-        fewest = max(MIN_ROWS, self.min_rows)
-        return describe_hiding(self.outcomes, fewest) if self.fit.corrects else []
+        return describe_hiding(self.outcomes, self._fewest) if self.fit.corrects else []
 
     def __repr__(self) -> str:
         title = f"Checks of {counted(len(self.outcomes.names), 'outcome')}:"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..checks.suite import Checks
 from ..common.notices import warn
 from ..common.outputs import output_folder, write_sheet
 from ..fits.groups import Interrupted
@@ -52,7 +53,9 @@ def results_folder(out: Path, overwrite: bool, more: Sequence[str] = ()) -> Iter
     print(plain(f"Wrote {', '.join(written)} in {out}."))
 
 
-def write_results(fit: Fit, rates: pd.DataFrame, staging: Path, wanted: Wanted) -> None:
+def write_results(
+    fit: Fit, rates: pd.DataFrame, checks: Checks, staging: Path, wanted: Wanted
+) -> None:
     m = min(wanted.imputations, fit.num_imputations)
     if m < wanted.imputations:
         warn(f"The run ended with only {m} imputations, and all are written.")
@@ -61,7 +64,7 @@ def write_results(fit: Fit, rates: pd.DataFrame, staging: Path, wanted: Wanted) 
     fit.export(staging / "imputations.csv", m)
     if wanted.format in _EXPORTS:
         fit.export(staging / _EXPORTS[wanted.format], m)
-    fit.report(staging / "report.html", wanted.by, wanted.composites)
+    fit.report(staging / "report.html", wanted.by, wanted.composites, checks=checks)
 
 
 def _rescue(saved: Path, out: Path) -> None:

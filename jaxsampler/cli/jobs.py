@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..checks.suite import Checks
 from ..common.errors import InputError
 from ..common.notices import warn
 from ..common.outputs import output_folder, write_sheet
@@ -80,8 +81,8 @@ def check(
     with output_folder(out.parent, [out.name], overwrite) as staging:
         for note in fit.notes:
             warn(note)
-        _announce(fit, fit.rates(composites=composites), composites)
-        fit.report(staging / out.name, columns, composites)
+        checks = _announce(fit, fit.rates(composites=composites), composites)
+        fit.report(staging / out.name, columns, composites, checks=checks)
     print(plain(f"Wrote {out}."))
     return fit.converged
 
@@ -116,13 +117,13 @@ def demo(out: Path | None, seed: int, progress: bool, overwrite: bool) -> bool:
             progress=progress,
         )
         wanted = Wanted(by=["x2"], composites={"any": items})
-        _announce(fit, _beside_the_truth(fit, wanted), wanted.composites)
+        checks = _announce(fit, _beside_the_truth(fit, wanted), wanted.composites)
         print('"true" is what these same people would have said with nothing hidden.')
         print(_truly_hidden(survey, items))
         if staging:
             fit.save(staging / FIT)
             write_sheet(survey, staging / "survey.csv")
-            write_results(fit, fit.rates(composites=wanted.composites), staging, wanted)
+            write_results(fit, fit.rates(composites=wanted.composites), checks, staging, wanted)
     return fit.converged
 
 
@@ -166,8 +167,8 @@ def _deliver(fit: Fit, staging: Path, wanted: Wanted) -> bool:
     """Print and write the results. The fit comes first, so that it outlives a later failure."""
     fit.save(staging / FIT)
     rates = fit.rates(composites=wanted.composites)
-    _announce(fit, rates, wanted.composites)
-    write_results(fit, rates, staging, wanted)
+    checks = _announce(fit, rates, wanted.composites)
+    write_results(fit, rates, checks, staging, wanted)
     return fit.converged
 
 
@@ -201,11 +202,12 @@ def _fit_options(df: pd.DataFrame, imputations: int, given: dict[str, Any]) -> d
     return options
 
 
-def _announce(fit: Fit, rates: pd.DataFrame, composites: dict[str, list[str]] | None) -> None:
-    """Print the headline rates, the verdict and the checks' findings."""
+def _announce(fit: Fit, rates: pd.DataFrame, composites: dict[str, list[str]] | None) -> Checks:
+    """Print the headline rates, the verdict and the checks' findings. Return the checks."""
     title = f"Population rates, design-based and pooled over {fit.num_imputations} imputations"
     show_rates(title, rates)
     print(plain(fit.verdict), flush=True)
     if not fit.converged:
         print("On the command line: jaxsampler extend, or --num-samples, --max-samples and --thin.")
-    show_checks(fit.check(composites=composites))
+    show_checks(checks := fit.check(composites=composites))
+    return checks

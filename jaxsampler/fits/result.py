@@ -183,14 +183,17 @@ class Fit(Study):
         by: By = None,
         composites: Composites = None,
         sensitivity: pd.DataFrame | None = None,
+        *,
+        checks: Checks | None = None,
     ) -> str:
         """Return the report as one self-contained HTML page, and write it to `path` if given.
 
-        `sensitivity` is a result of `js.checks.prior_sensitivity` to include.
+        `sensitivity` is a result of `js.checks.prior_sensitivity` to include. `checks` is a result
+        of `check`, whose work is then not repeated. The page is the same without it.
         """
         from ..outputs.report.page import render_report
 
-        page = render_report(self, by, composites, sensitivity)
+        page = render_report(self, by, composites, sensitivity, checks)
         if path is not None:
             with replacing(path) as partial:
                 partial.write_text(page, encoding="utf-8")

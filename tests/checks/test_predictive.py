@@ -8,7 +8,7 @@ from scipy import stats
 
 import jaxsampler as js
 from jaxsampler.checks.findings import from_predictive
-from jaxsampler.checks.replication import replicates
+from jaxsampler.checks.replication import Replicates
 from jaxsampler.data.spec import specify
 from jaxsampler.data.survey import prepare
 
@@ -27,7 +27,7 @@ def test_replicates_follow_the_blocks_of_the_draw():
         "gate_corr": np.eye(4),
     }
     one_draw["report_extra_coef"] = np.zeros((3, 4))
-    y = np.array(list(replicates(forged(fit, one_draw, {"use": np.full((1, 4), 0.5)}), count, 0)))
+    y = np.array(list(Replicates(forged(fit, one_draw, {"use": np.full((1, 4), 0.5)}), count, 0)))
 
     df = fit.data
     use = (-0.5 + 0.7 * df["x1"].to_numpy()) / np.sqrt(1.25)
@@ -53,7 +53,7 @@ def test_replicates_follow_the_history_the_tie_and_each_item_s_suspect_rows():
     one_draw = {"coef": np.outer([0.2, 0], np.ones(4)), "report_coef": np.outer([0.4, 0], [1] * 4)}
     one_draw |= {"corr": np.eye(4), "report_corr": np.eye(4), "report_extra_coef": extra}
     fit = forged(replace(plain_fit(), survey=prepare(df, spec)), one_draw, {}, "underreport")
-    y = np.array(list(replicates(fit, count, seed=0))) ^ np.array([0, 0, 1, 0], bool)
+    y = np.array(list(Replicates(fit, count, seed=0))) ^ np.array([0, 0, 1, 0], bool)
 
     def chance(admitted, old, x2, older, answered):
         """Sum over the true answers. For s3, "no" is what is hidden."""

@@ -41,7 +41,7 @@ def impute(run, df):
 @pytest.fixture
 def brief(monkeypatch):
     """A report without the plots, which take most of a small run's time."""
-    monkeypatch.setattr(js.Fit, "report", lambda fit, path, *_: path.write_text(fit.verdict))
+    monkeypatch.setattr(js.Fit, "report", lambda fit, path, *_, **__: path.write_text(fit.verdict))
 
 
 def contents(folder):
@@ -143,7 +143,7 @@ def test_a_second_run_on_a_busy_folder_is_refused(impute, brief, monkeypatch):
 def test_ctrl_c_in_an_overwrite_keeps_the_old_results_and_the_new_fit(
     impute, run, brief, monkeypatch
 ):
-    def ctrl_c(*_):
+    def ctrl_c(*_, **__):
         raise KeyboardInterrupt
 
     impute("--num-samples=100", "--format=stata")
@@ -169,7 +169,7 @@ def test_a_killed_command_can_be_repeated(run, plain, brief):
     args = ["extend", "saved.npz", "--out=out", "--num-samples=5"]
     script = (
         "import os, jaxsampler as js; from jaxsampler.cli import main\n"
-        "js.Fit.extend, js.Fit.report = lambda fit, **_: fit, lambda *_: os._exit(9)\n"
+        "js.Fit.extend, js.Fit.report = lambda fit, **_: fit, lambda *_, **__: os._exit(9)\n"
         "main()"
     )
     assert subprocess.run([sys.executable, "-c", script, *args]).returncode == 9

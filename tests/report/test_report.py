@@ -74,6 +74,21 @@ def test_no_respondent_can_be_picked_out(page):
     assert "Person" not in text_of(awkward_fit().report(by="name"))
 
 
+def test_earlier_checks_save_work_and_change_nothing(page, monkeypatch):
+    fit, composites = awkward_fit(), {"<b>late</b>": ["s3", "s4"]}
+    earlier = fit.check(composites=composites)
+    assert earlier.findings and earlier.hidden
+    other = fit.check()
+    other.reuse(earlier)
+    assert other.hidden is earlier.hidden and other.scan is not earlier.scan
+
+    monkeypatch.delattr("jaxsampler.checks.replication._simulate")
+    monkeypatch.delattr("jaxsampler.checks.suite.scan")
+    assert fit.report(by="town", composites=composites, checks=earlier) == page
+    with pytest.raises(js.InputError, match="same fit"):
+        plain_fit().report(checks=earlier)
+
+
 def test_a_small_subgroup_cannot_be_found_by_subtraction():
     partition = Partition(np.repeat([0, 1, 2], [50, 3, 30]), ["a", "b", "c"])
     merged = partition.merge_small([], 10, "other")

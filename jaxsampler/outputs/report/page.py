@@ -36,12 +36,15 @@ def render_report(
     by: By = None,
     composites: Composites = None,
     sensitivity: pd.DataFrame | None = None,
+    earlier: Checks | None = None,
 ) -> str:
     """Return the report of a fit, with the subgroups of `by` (default: the fit's own `by`).
 
     `sensitivity` is a result of `js.checks.prior_sensitivity` to include.
     """
     checks = Checks(study, study.options["by"] if by is None else by, composites, MIN_CELL)
+    if earlier is not None:
+        checks.reuse(earlier)
     overall = checks.rates.xs(WHOLE)
     large = disclosure.large_groups(study)
     shown = {f"{study.options['by']} = {label}": group for label, group in large.items()}
