@@ -31,7 +31,9 @@ def as_frame(data: Any) -> pd.DataFrame:
             df.isetitem(position, _decoded(column))
         elif kind in ("floating", "string"):
             slip, zero = (_SAS_ZERO, 0.0) if kind == "floating" else (repr(_SAS_ZERO), "0")
-            if (found := column.isin([slip])).any() and (column[found] != zero).any():
+            # `isin` would hash every cell, but unlike `==` it is false for pd.NA.
+            found = column == slip if column.dtype == np.float64 else column.isin([slip])
+            if found.any() and (column[found] != zero).any():
                 df.isetitem(position, column.mask(found, zero))
         if _was_recoded(column, labels := labels_of(df, name)):
             attach(df, "recoded columns", {name: Labels(labels.title)})

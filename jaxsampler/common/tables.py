@@ -82,7 +82,7 @@ def _one_table(members: list[str], path: Path) -> list[str]:
 
 def find_column(df: pd.DataFrame, name: Hashable) -> Hashable:
     """Return the label of column `name`: the exact one, else the only one spelt like it."""
-    labels = list(df.columns)
+    labels = df.columns.tolist()
     matches = [label for label in labels if label == name] or [
         label for label in labels if fold(label) == fold(name)
     ]

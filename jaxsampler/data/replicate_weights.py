@@ -159,9 +159,15 @@ def _undeclared(weight: np.ndarray, rows: np.ndarray, columns: Columns) -> Itera
 
 
 def _averages_to(weight: np.ndarray, names: list[str], rows: np.ndarray, columns: Columns) -> bool:
-    if np.ptp(weight) > 0:
-        with suppress(InputError):
-            sample = np.stack([to_numbers(columns.raw(name).iloc[rows]) for name in names])
-            if np.isfinite(sample).all():
-                return bool(((sample.mean(axis=0) - weight) ** 2).mean() < weight.var() / 4)
+    if not np.ptp(weight) > 0:
+        return False
+    total = np.zeros(len(rows))
+    with suppress(InputError):
+        for name in names:
+            cells = columns.raw(name)
+            plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
+            total += cells.to_numpy()[rows] if plain else to_numbers(cells.take(rows)).to_numpy()
+            if not np.isfinite(total).all():
+                return False
+        return bool(((total / len(names) - weight) ** 2).mean() < weight.var() / 4)
     return False

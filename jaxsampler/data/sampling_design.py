@@ -44,8 +44,9 @@ def read_labels(role: str, name: str, columns: Columns) -> Category:
 def read_clusters(name: str, strata: np.ndarray | None, columns: Columns) -> np.ndarray:
     """Return codes from 0, in order of first appearance and nested within `strata`."""
     require("cluster", name, columns, columns.gaps(name))
+    labels = columns.raw(name)
     # Identifiers can differ by letter case alone, so only stray spaces are ignored.
-    codes = pd.factorize(columns.raw(name).astype(str).str.strip())[0]
+    codes = pd.factorize(labels if labels.dtype.kind in "iu" else labels.astype(str).str.strip())[0]
     if strata is not None:
         codes = pd.factorize(codes * (int(strata.max()) + 1) + strata)[0]
     return codes.astype(np.int32)

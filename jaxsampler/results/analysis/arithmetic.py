@@ -4,10 +4,16 @@ import numpy as np
 from scipy import sparse
 
 
-def indicator(codes: np.ndarray, size: int | None = None) -> sparse.csr_array:
+def indicator(
+    codes: np.ndarray, size: int | None = None, weight: np.ndarray | None = None
+) -> sparse.csc_array:
     """The sparse matrix (code, position) whose product with an array sums it by code."""
     shape = (int(codes.max(initial=-1)) + 1 if size is None else size, len(codes))
-    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), shape=shape)
+    entries = np.ones(len(codes)) if weight is None else weight
+    # By column, it needs no sorting, and a product reads the array once, from start to end.
+    matrix = sparse.csc_array((entries, codes, np.arange(len(codes) + 1)), shape=shape)
+    matrix.check_format()
+    return matrix
 
 
 def vanishes(variance: np.ndarray, mean: np.ndarray) -> np.ndarray:

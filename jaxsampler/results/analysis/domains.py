@@ -65,8 +65,8 @@ class DomainMeans:
     def __init__(self, design: Design, codes: np.ndarray, counted: np.ndarray) -> None:
         self._domains = design.domains(codes)
         self._codes, self._rows = codes, indicator(codes)
-        self._weights = self._rows.multiply(design.weight).tocsr()
-        self._squared_weights = self._rows.multiply(design.weight**2).tocsr()
+        self._weights = indicator(codes, weight=design.weight)
+        self._squared_weights = indicator(codes, weight=design.weight**2)
         self._count(counted)
 
     def counting(self, counted: np.ndarray) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from .arithmetic import indicator, ratio, vanishes
 
@@ -74,16 +75,16 @@ class ClusterDomains:
 
     def __init__(self, design: ClusterDesign, codes: np.ndarray) -> None:
         units, strata = len(design.stratum), int(design.stratum.max()) + 1
-        cells, cell = np.unique(codes.astype(np.int64) * units + design.psu, return_inverse=True)
+        cell, cells = pd.factorize(codes.astype(np.int64) * units + design.psu, sort=True)
         self._domain, stratum = cells // units, design.stratum[cells % units]
         layers, layer = np.unique(self._domain * strata + stratum, return_inverse=True)
         a, b = design.factors()
-        self._to_cell = indicator(cell).multiply(design.weight).tocsr()
+        self._to_cell = indicator(cell, weight=design.weight)
         self._to_layer = indicator(layer)
         self._to_domain = indicator(self._domain)
-        self._squares = self._to_domain.multiply(a[stratum]).tocsr()
+        self._squares = indicator(self._domain, weight=a[stratum])
         self._layers_to_domain = indicator(layers // strata)
-        self._sums = self._layers_to_domain.multiply(b[layers % strata]).tocsr()
+        self._sums = indicator(layers // strata, weight=b[layers % strata])
 
     def counting(self, counted: np.ndarray) -> Self:
         """The same domains, with the cells (row, outcome) that count."""
@@ -114,11 +115,11 @@ def make_design(
 ) -> ClusterDesign:
     """Build a design from integer codes. Cluster codes are nested within the strata."""
     rows = len(weight)
-    strata = np.zeros(rows, int) if strata is None else np.unique(strata, return_inverse=True)[1]
+    strata = np.zeros(rows, int) if strata is None else pd.factorize(strata, sort=True)[0]
     notes = []
     psu = np.arange(rows)
     if cluster is not None:
-        codes = np.unique(cluster, return_inverse=True)[1]
+        codes = pd.factorize(cluster, sort=True)[0]
         if codes.max() > 0:
             psu = codes
         else:

@@ -83,7 +83,7 @@ class ReplicateDomains:
 
     def __init__(self, design: ReplicateDesign, codes: np.ndarray) -> None:
         self._design = design
-        self._weighted = indicator(codes).multiply(design.weight).tocsr()
+        self._weighted = indicator(codes, weight=design.weight)
         self._rows = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
         self._blocks = [design.replicates]
         if len(self._rows) > 1:
