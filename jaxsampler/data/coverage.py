@@ -16,24 +16,28 @@ class Coverage:
     """The values of the covariates, ready to be searched for gaps."""
 
     def __init__(self, variables: dict[str, Variable]) -> None:
-        self._variables = variables
-        self._sorted = {
-            name: np.unique(x, return_inverse=True)
-            for name, x in variables.items()
-            if not isinstance(x, Category)
-        }
+        self._coded = {name: _code(variable) for name, variable in variables.items()}
 
     def gaps(self, known: np.ndarray, wanted: np.ndarray) -> Iterator[Note]:
         """Describe each covariate's levels or range that has `wanted` rows but no `known` one."""
-        if wanted.sum() < _FEWEST_ROWS:
+        unknown, needy = np.flatnonzero(~known), np.flatnonzero(wanted)
+        if len(needy) < _FEWEST_ROWS:
             return
-        for name, variable in self._variables.items():
-            if isinstance(variable, Category):
-                gap = _levels(variable, known, wanted)
-            else:
-                gap = _range(*self._sorted[name], known, wanted)
-            if gap:
-                yield Note(f"where {name!r} is {gap[0]} ({counted(gap[1], 'row')})", gap[0].rows)
+        share = len(needy) / (len(needy) + len(known) - len(unknown))
+        for name, (values, codes, sizes) in self._coded.items():
+            # Most rows are known, so it is the others that are counted.
+            stranded = np.flatnonzero(np.bincount(codes[unknown], minlength=len(sizes)) == sizes)
+            stranded = stranded[stranded < len(values)]
+            counts = np.bincount(codes[needy], minlength=len(sizes))[stranded]
+            if counts.sum() < _FEWEST_ROWS:
+                continue
+            gap: tuple[Note, int] | None
+            if isinstance(values, list):
+                levels = listing([values[code] for code in stranded[counts > 0]])
+                gap = Note(levels, counts[counts > 0].min()), int(counts.sum())
+            elif not (gap := _range(values, stranded, counts, share)):
+                continue
+            yield Note(f"where {name!r} is {gap[0]} ({counted(gap[1], 'row')})", gap[0].rows)
 
     def extrapolations(self, name: str, known: np.ndarray, wanted: np.ndarray) -> Iterator[Note]:
         """Put those gaps as notes about the imputations of one column."""
@@ -42,39 +46,35 @@ class Coverage:
             yield Note(text, gap.rows)
 
 
-def _stranded(codes: np.ndarray, size: int, known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Count the wanted rows at each code, or give -1 where the code has a known row."""
-    seen = np.bincount(codes[known], minlength=size) > 0
-    return np.where(seen, -1, np.bincount(codes[wanted], minlength=size))
+def _code(variable: Variable) -> tuple[list[object] | np.ndarray, np.ndarray, np.ndarray]:
+    """Return the levels or sorted numbers, each row's code, and each code's number of rows.
 
-
-def _levels(category: Category, known: np.ndarray, wanted: np.ndarray) -> tuple[Note, int] | None:
-    counts = _stranded(category.codes + 1, len(category.levels) + 1, known, wanted)[1:]
-    if counts[counts > 0].sum() < _FEWEST_ROWS:
-        return None
-    levels = [level for level, count in zip(category.levels, counts, strict=True) if count > 0]
-    return Note(listing(levels), counts[counts > 0].min()), int(counts[counts > 0].sum())
+    Empty cells have the code after the last value's.
+    """
+    if isinstance(variable, Category):
+        size = len(variable.levels) + 1
+        codes = variable.codes.astype(int) % size
+        return list(variable.levels), codes, np.bincount(codes, minlength=size)
+    values, codes, sizes = np.unique(variable, return_inverse=True, return_counts=True)
+    return values[~np.isnan(values)], codes, sizes
 
 
 def _range(
-    values: np.ndarray, codes: np.ndarray, known: np.ndarray, wanted: np.ndarray
+    values: np.ndarray, stranded: np.ndarray, counts: np.ndarray, share: float
 ) -> tuple[Note, int] | None:
-    counts = _stranded(codes, len(values), known, wanted)[~np.isnan(values)]
-    if not (counts > 0).any():
-        return None
-    run = np.cumsum(counts < 0)
-    sizes = np.bincount(run, weights=np.maximum(counts, 0))
+    """Find the fullest run of the `stranded` codes, which have `counts` of wanted rows."""
+    run = stranded - np.arange(len(stranded))
+    sizes = np.bincount(run, weights=counts)
     rows = int(sizes.max())
     # Answers missing at random also leave short runs; report one only if chance would not.
-    share = wanted.sum() / (wanted.sum() + known.sum())
-    if rows < _FEWEST_ROWS or len(sizes) * share**rows > _CHANCE:
+    if rows < _FEWEST_ROWS or (len(values) - len(stranded) + 1) * share**rows > _CHANCE:
         return None
     first, last = np.flatnonzero((run == sizes.argmax()) & (counts > 0))[[0, -1]]
-    low, high = f"{values[first]:.7g}", f"{values[last]:.7g}"
+    low, high = f"{values[stranded[first]]:.7g}", f"{values[stranded[last]]:.7g}"
     if first == last:
         return Note(low, rows), rows
-    if last == len(counts) - 1:
+    if stranded[last] == len(values) - 1:
         return Note(f"{low} or more", counts[first]), rows
-    if first == 0:
+    if stranded[first] == 0:
         return Note(f"{high} or less", counts[last]), rows
     return Note(f"from {low} to {high}", counts[[first, last]].min()), rows
