@@ -14,7 +14,7 @@ from jaxsampler.common.labels import spell_out
 from .census.columns import Columns
 from .findings import bounds, chance, disclosure, idea, ranks
 from .findings.overall import overall_finding
-from .findings.pooling import pooled_ratios
+from .findings.pooling import start_pooling
 from .findings.record import WITHHELD
 from .result import GroupResults, Result
 from .tables.check import check_variation
@@ -195,13 +195,14 @@ def _run(plan: _Plan, attrs: Mapping[Any, Any], stream: int) -> Result:
     num_tables = settings.count_tables(len(plan.sites.names))
     settings = replace(settings, num_tables=num_tables)
     sites = with_sample_sizes(with_target_margins(plan.sites, settings), settings)
-    tables = replicate_sites(sites, settings, stream)
-    check = check_variation(sites, tables)
     # A withheld site's area takes part in the draws, so that the others' tables do not change.
-    hidden = sites.withheld
+    every, hidden = sites, sites.withheld
     sites = sites.withhold(hidden, hidden)
-
     low, high = (percentile / 100 for percentile in settings.percentiles)
+    pooled_ratios = start_pooling(sites, low, high)
+    tables = replicate_sites(every, settings, stream)
+    check = check_variation(every, tables)
+
     share, focal, other = order_tables(tables, [0, low, high])
     tallies = ranks.tally_ranks(sites, tables, share, settings)
     metrics = {
@@ -209,7 +210,7 @@ def _run(plan: _Plan, attrs: Mapping[Any, Any], stream: int) -> Result:
         **bounds.point_metrics(sites),
         **bounds.population_bounds(sites, share, focal, other, low, high),
         **chance.chance_bounds(sites, share, low, high),
-        **pooled_ratios(sites, low, high),
+        **pooled_ratios(),
         **ranks.mark_stability(sites, tallies, settings, num_tables),
         **idea.idea_measures(sites, settings),
         "p_value": chance.p_values(sites, share, low, high),

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from jaxsampler.common.command import run
+from jaxsampler.common.lazy import collector_paused
 
 app = typer.Typer(
     help="Do sites enrol a group more or less than their areas suggest?",
@@ -89,7 +90,8 @@ def analyze(
     overwrite: Overwrite = False,
 ) -> None:
     """Analyse a table of sites, and write CSV files and a report."""
-    from .commands import analyze_files
+    with collector_paused():
+        from .commands import analyze_files
 
     analyze_files(context.params)
 
@@ -111,7 +113,8 @@ def gvf(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit the GVF parameter b to published margins of error, and show how well it fits."""
-    from .commands import fit_file
+    with collector_paused():
+        from .commands import fit_file
 
     fit_file(file, variable, level, estimate, moe, sheet, minimum, out, overwrite)
 
@@ -121,7 +124,8 @@ def demo(
     out: Out = Path("jaxreplicate-demo"), seed: Seed = 0, overwrite: Overwrite = False
 ) -> None:
     """Analyse 35 simulated sites."""
-    from .commands import run_demo
+    with collector_paused():
+        from .commands import run_demo
 
     run_demo(out, seed, overwrite)
 

@@ -9,6 +9,7 @@ import typer
 
 from .. import __version__
 from ..common.command import run
+from ..common.lazy import collector_paused
 
 NOT_CONVERGED = 3
 
@@ -157,7 +158,8 @@ def impute(
 ) -> None:
     """Fit a survey file, and write imputations, rates and a report."""
     options = dict(locals())
-    from . import jobs
+    with collector_paused():
+        from . import jobs
 
     _finish(jobs.impute(**options))
 
@@ -182,7 +184,8 @@ def extend(
 ) -> None:
     """Finish a saved fit or run it longer, and write its results."""
     options = dict(locals())
-    from . import jobs
+    with collector_paused():
+        from . import jobs
 
     _finish(jobs.extend(options.pop("fit"), **options))
 
@@ -198,7 +201,8 @@ def check(
     overwrite: Overwrite = False,
 ) -> None:
     """Check the imputations of a saved fit, and write a report."""
-    from . import jobs
+    with collector_paused():
+        from . import jobs
 
     _finish(jobs.check(fit, out, by, composite, overwrite))
 
@@ -213,7 +217,8 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Correct a simulated survey, and compare with the truth."""
-    from . import jobs
+    with collector_paused():
+        from . import jobs
 
     _finish(jobs.demo(out, seed, progress, overwrite))
 

@@ -1,5 +1,7 @@
 """Run a command so that a user's mistake ends in one message, not a traceback."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -16,6 +18,8 @@ def run(app: typer.Typer, args: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not end a long run in a traceback.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python's last searches for garbage would visit all that JAX and pandas imported.
+    atexit.register(gc.freeze)
     try:
         app(args=args)
     except InputError as error:

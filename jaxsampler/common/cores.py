@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -45,6 +45,14 @@ def in_threads(
     """
     with ThreadPoolExecutor(min(count_cores(), most or count_cores())) as pool:
         return list(pool.map(work, items))
+
+
+def in_background(work: Callable[[], Answer]) -> Future[Answer]:
+    """Begin `work` in a thread of its own."""
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(work)
+    thread.shutdown(wait=False)
+    return future
 
 
 def pieces(length: int, cells_each: int, cells: int = 2**17) -> list[slice]:

@@ -12,6 +12,7 @@ near the overall ratio, and centre and spread on a second, which closes in on th
 posterior.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
@@ -19,6 +20,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
+
+from jaxsampler.common.cores import in_background
 
 from ..maths.two_samples import fitted_shares
 from ..tables.sites import Sites
@@ -30,27 +33,34 @@ _NEGLIGIBLE = 9.0  # A fall in log density.
 _dot = partial(jnp.matmul, precision="highest")
 
 
-def pooled_ratios(sites: Sites, low: float, high: float) -> dict[str, np.ndarray]:
-    """Return each site's posterior median, and its quantiles at `low` and `high`."""
-    used = sites.testable
+def start_pooling(sites: Sites, low: float, high: float) -> Callable[[], dict[str, np.ndarray]]:
+    """Return a call for each site's posterior median, and its quantiles at `low` and `high`.
+
+    Until that is made, the program compiles on another core.
+    """
+    used, names = sites.testable, [f"risk_ratio_pooled{end}" for end in ("", "_low", "_high")]
     ratios = np.full((3, len(used)), np.nan)
-    if used.any():
-        f, n, F, N = (values[used] for values in sites.counts)
-        sides = (f * (1 - F / N)).sum() + 0.5, ((n - f) * F / N).sum() + 0.5
-        rows = np.stack([f / n, n, F / N, n / sites.sample_size[used]])
-        # Sites without clients pad the rows to one of a few sizes, each compiled once.
-        step = max(64, 2 ** (len(f).bit_length() - 3))
-        padding = np.tile([[0.5], [0], [0.5], [0]], -len(f) % step)
-        logs = _posterior_quantiles(
-            np.hstack([rows, padding]),
-            np.log(sides[0] / sides[1]),
-            np.sqrt(1 / sides[0] + 1 / sides[1]),
-            np.array([0.5, low, high]),
-        )
-        ratios[:, used] = np.exp(np.asarray(logs, float)[: len(f)].T)
-    return {
-        f"risk_ratio_pooled{end}": x for end, x in zip(("", "_low", "_high"), ratios, strict=True)
-    }
+    if not used.any():
+        return lambda: dict(zip(names, ratios, strict=True))
+    f, n, F, N = (values[used] for values in sites.counts)
+    sides = (f * (1 - F / N)).sum() + 0.5, ((n - f) * F / N).sum() + 0.5
+    rows = np.stack([f / n, n, F / N, n / sites.sample_size[used]])
+    # Sites without clients pad the rows to one of a few sizes, each compiled once.
+    step = max(64, 2 ** (len(f).bit_length() - 3))
+    padding = np.tile([[0.5], [0], [0.5], [0]], -len(f) % step)
+    arguments = (
+        np.hstack([rows, padding]),
+        np.log(sides[0] / sides[1]),
+        np.sqrt(1 / sides[0] + 1 / sides[1]),
+        np.array([0.5, low, high]),
+    )
+    program = in_background(_posterior_quantiles.lower(*arguments).compile)
+
+    def finish() -> dict[str, np.ndarray]:
+        ratios[:, used] = np.exp(np.asarray(program.result()(*arguments), float)[: len(f)].T)
+        return dict(zip(names, ratios, strict=True))
+
+    return finish
 
 
 @jax.jit
