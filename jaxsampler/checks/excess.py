@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..common.cores import one_blas_thread
 from ..common.errors import InputError
 from ..common.wording import listing
 from ..data.notes import Note
@@ -52,6 +53,7 @@ def refuse_excess(survey: Survey) -> None:
         raise InputError(note)
 
 
+@one_blas_thread()
 def find_excess(survey: Survey) -> Note | None:
     """Describe the clearest excess, in an item or in all, and in a group or in the whole."""
     tests = list(_tests(survey))

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from ..common.cores import one_blas_thread
 from ..common.errors import InputError
 from ..common.wording import counted
 from ..data.notes import Note
@@ -152,17 +153,20 @@ class Checks:
         return imbalance_regression(self.outcomes, last, self._covariates, imbalance, self.min_rows)
 
     @cached_property
+    @one_blas_thread()
     def scan(self) -> pd.DataFrame:
         """The scan of every column's subgroups, the most significant first."""
         return scan(self.outcomes, min_rows=self._fewest)
 
     @cached_property
+    @one_blas_thread()
     def predictive(self) -> pd.DataFrame:
         """The posterior predictive checks."""
         table = compare_with(self._surveys, self.composites)
         return table[table["n"] >= self.min_rows]
 
     @cached_property
+    @one_blas_thread()
     def order(self) -> pd.DataFrame:
         """Whether any item acts as if it had been asked earlier than `items` says."""
         return order_check(self._surveys)
@@ -185,6 +189,7 @@ class Checks:
         return [*found, from_predictive(self.predictive, fit.parts[0].run.description.gated)]
 
     @cached_property
+    @one_blas_thread()
     def hidden(self) -> list[str]:
         """The share hidden over all items, and where it differs, in plain words."""
         return describe_hiding(self.outcomes, self._fewest) if self.fit.corrects else []

@@ -1,10 +1,11 @@
 """The cores that this process may use, and work shared out among them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import threadpoolctl
@@ -27,12 +28,14 @@ def _thread_pools() -> threadpoolctl.ThreadpoolController:
     return threadpoolctl.ThreadpoolController()
 
 
-def one_blas_thread() -> Any:
-    """Return a context in which BLAS has no threads of its own.
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Give BLAS no threads of its own, within a block or a decorated function.
 
     OpenBLAS splits even a tiny triangular solve, and its idle threads then spin on our cores.
     """
-    return _thread_pools().limit(limits=1, user_api="blas")
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def in_threads(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks.suite import Checks
+from ..common.cores import one_blas_thread
 from ..common.errors import check_whole
 from ..common.frames import as_frame
 from ..common.labels import carry_labels
@@ -143,6 +144,7 @@ class Fit(Study):
             parts = with_log_likelihood(parts, self, max_draws, num_points)
         return xr.DataTree.from_dict(parts)
 
+    @one_blas_thread()
     def rates(
         self,
         by: By = None,
@@ -157,6 +159,7 @@ class Fit(Study):
         """
         return pooled_rates(self, by, composites, m, level)
 
+    @one_blas_thread()
     def hiding(self, by: By = None, level: float = 0.95) -> pd.DataFrame:
         """Return the weighted share of true "yes" that suspect rows hid, indexed like `rates`.
 
@@ -177,6 +180,7 @@ class Fit(Study):
         """Check the imputations, overall and in the subgroups of `by`."""
         return Checks(self, by, composites)
 
+    @one_blas_thread()
     def report(
         self,
         path: str | Path | None = None,
