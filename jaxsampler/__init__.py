@@ -2,7 +2,7 @@
 
 from .common.lazy import exporter
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
     "fit": ".fits.fitting:fit",

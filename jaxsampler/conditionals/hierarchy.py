@@ -1,10 +1,12 @@
 """The unknowns of one block's prior: what its items share, and how large its slopes are."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from ..numerics.arguments import public
 from ..numerics.normal import normal_quantile, open_uniform, overrelax
@@ -55,52 +57,89 @@ def scale_log_prior(typical: Float[Array, " coef"]) -> Float[Array, "coef scale"
     return jnp.log(scales / (typical[:, None] ** 2 + scales**2))
 
 
-def draw_shared_effects(
-    key: Array,
+class CentrePrior(NamedTuple):
+    """The prior of each row of `B`, as a function of a `change` to all its items alike.
+
+    A row is its *centre*, `1ᵀΩB_t / 1ᵀΩ1`, plus departures that such a change leaves alone. The
+    centre is normal for each scale `σ` that the row could have, with its level integrated out.
+    """
+
+    centre: Float[Array, " coef"]
+    mean: Float[Array, " coef"]
+    scales: Float[Array, "coef scale"]
+    level_variance: Float[Array, "coef scale"]
+    variance: Float[Array, "coef scale"]
+    """The centre's: the level's, and its own about the level."""
+    log_weights: Float[Array, "coef scale"]
+    """Those of the scales, given only the departures."""
+    together: Float[Array, "coef coef"]
+    """1 for rows that share a scale."""
+    free: Bool[Array, " coef"]
+
+    def log_chances(self, change: Array | float) -> Float[Array, "coef scale"]:
+        """Return the log density of each scale with the rows that share it, up to a constant."""
+        squares = (self.centre + change - self.mean)[:, None] ** 2 / self.variance
+        return self.log_weights - 0.5 * self.together @ (jnp.log(self.variance) + squares)
+
+    def log_terms(self, change: Array) -> Float[Array, " coef"]:
+        """Return terms that sum to the log density, with the scales summed out."""
+        return jax.nn.logsumexp(self.log_chances(change), axis=1) / jnp.sum(self.together, axis=1)
+
+    def slope(self, change: Array) -> Float[Array, " coef"]:
+        """Return the gradient of that density."""
+        precision = jnp.sum(jax.nn.softmax(self.log_chances(change)) / self.variance, axis=1)
+        return -precision * (self.centre + change - self.mean)
+
+    def curvature(self) -> Float[Array, " coef"]:
+        """Return a typical curvature, which does not depend on the centres."""
+        return jnp.sum(jax.nn.softmax(self.log_weights) / self.variance, axis=1)
+
+
+def centre_prior(
     coef: Float[Array, "coef item"],
     precision: Float[Array, "item item"],
     variance: Float[Array, " coef"],
     multiplier: Float[Array, " coef"],
     level_prior: tuple[Float[Array, " coef"], Float[Array, " coef"]],
     scale_prior: tuple[Float[Array, " coef"], Int[Array, " coef"]],
-    current: tuple[Float[Array, " coef"], Float[Array, " coef"]],
-    overrelaxation: float,
-) -> tuple[Float[Array, " coef"], Float[Array, " coef"]]:
-    """Draw each covariate's scale `σ` with its levels integrated out, and then those levels.
+) -> CentrePrior:
+    """Split the prior of the rows of `B`, each of which has a level `m_t` and a scale `σ`.
 
-    Row t has `B_t ~ N(m_t 1, multiplier_t (variance_t + (DEVIATION σ)²) Σ)`, and
-    `m_t ~ N(mean_t, V_t + σ²)`.
-    `level_prior` holds those means and `V`. `scale_prior` holds each row's typical `σ` (0 for
-    none), and the first row of its covariate. `current` holds the levels and the scales.
+    `B_t ~ N(m_t 1, multiplier_t (variance_t + (DEVIATION σ)²) Σ)`, and
+    `m_t ~ N(mean_t, V_t + σ²)`. `level_prior` holds those means and `V`. `scale_prior` holds each
+    row's typical `σ` (0 for none), and the first row of its covariate.
     """
-    (level_mean, level_variance), (typical, first) = level_prior, scale_prior
-    uniform = open_uniform(key, (2, len(coef)), coef.dtype)
-    pulled = coef @ precision
-    total, sums = jnp.sum(precision), jnp.sum(pulled, axis=1)
-
-    def posterior(scale: Array) -> tuple[Array, Array]:
-        about = multiplier * (variance + (DEVIATION * scale) ** 2)
-        about = jnp.where(about > 0, about, 1)
-        return level_posterior(total / about, sums / about, level_mean, level_variance + scale**2)
-
-    scales = jnp.asarray(EFFECT_SCALES, coef.dtype)
+    (mean, level_variance), (typical, first) = level_prior, scale_prior
+    free, total = variance > 0, jnp.sum(precision)
+    centre = jnp.sum(coef * jnp.sum(precision, axis=0), axis=1) / total
+    departures = coef - centre[:, None]
+    squares = jnp.sum((departures @ precision) * departures, axis=1, keepdims=True)
+    scales = jnp.where(typical[:, None] > 0, EFFECT_SCALES.astype(coef.dtype), 0)
     about = multiplier[:, None] * (variance[:, None] + (DEVIATION * scales) ** 2)
-    squares = jnp.sum(pulled * coef, axis=1, keepdims=True)
-    explained = (sums[:, None] * scales) ** 2 / (about + total * scales**2)
-    log_density = -0.5 * (
-        len(precision) * jnp.log(about)
-        + jnp.log1p(total * scales**2 / about)
-        + (squares - explained) / about
-    )
+    about = jnp.where(free[:, None], about, 1)
     together = (first[:, None] == first).astype(coef.dtype)
-    chances = jax.nn.softmax(together @ log_density + scale_log_prior(typical))
-    chosen = jnp.sum(jnp.cumsum(chances, axis=1)[:, :-1] < uniform[0][first, None], axis=1)
-    scale = jnp.where(typical > 0, scales[chosen], 0)
+    evidence = -0.5 * together @ ((len(precision) - 1) * jnp.log(about) + squares / about)
+    spread, weights = level_variance[:, None] + scales**2, evidence + scale_log_prior(typical)
+    return CentrePrior(
+        centre, mean, scales, spread, spread + about / total, weights, together, free
+    )
 
-    # A level's standard score is independent of the scale, and so outlasts its draw.
-    before = _standard_score(current[0], *posterior(current[1]))
-    mean, sd = posterior(scale)
-    return mean + sd * overrelax(normal_quantile(uniform[1]), before, overrelaxation), scale
+
+def draw_shared_effects(
+    key: Array, prior: CentrePrior
+) -> tuple[Float[Array, " coef"], Float[Array, " coef"]]:
+    """Draw each covariate's scale `σ` with its levels integrated out, and then those levels."""
+    uniform = open_uniform(key, (2, len(prior.centre)), prior.centre.dtype)
+    below = jnp.cumsum(jax.nn.softmax(prior.log_chances(0.0)), axis=1)[:, :-1]
+    first = jnp.argmax(prior.together, axis=1)
+    chosen = jnp.sum(below < uniform[0][first, None], axis=1, keepdims=True)
+    scale, spread, variance = jnp.sum(
+        jnp.stack([prior.scales, prior.level_variance, prior.variance]),
+        axis=2,
+        where=chosen == jnp.arange(len(EFFECT_SCALES)),
+    )
+    mean = prior.mean + spread / variance * (prior.centre - prior.mean)
+    return mean + jnp.sqrt(spread * (1 - spread / variance)) * normal_quantile(uniform[1]), scale
 
 
 def draw_cell_levels(

@@ -11,11 +11,12 @@ from ..numerics.arguments import public
 from ..numerics.normal import normal_quantile, open_uniform
 from . import item as one
 from . import means
+from .centres import move_centres
 from .gaps import completed, update_gaps
-from .gibbs import update_parameters
+from .gibbs import update_factors, update_priors, update_regressions
 from .hmc import propose
 from .interweave import interweave
-from .shifts import shift_levels, shift_rows
+from .shifts import shift_rows
 from .sweep import Moved, sweep_items
 from .tuning import Tuning
 
@@ -28,16 +29,23 @@ _REFLECTION = 0.85
 @public
 def step(key: Array, state: State, model: Model, tuning: Tuning) -> tuple[State, Info]:
     """Run one sweep of the collapsed sampler."""
-    item_key, row_key, parameter_key, factor_key, level_key, gap_key = jax.random.split(key, 6)
+    keys = iter(jax.random.split(key, 7 + len(model.forms)))
     model = completed(model, state)
-    state, acceptance = move_items(item_key, state, model, tuning)
+    state, acceptance = move_items(next(keys), state, model, tuning)
     fixed = means.fixed_means(model, state)
-    state = shift_rows(row_key, state, model, means.with_cluster_effects(model, state, fixed))
-    state = update_parameters(parameter_key, state, model, fixed, _REFLECTION)
     if model.clusters is not None:
-        state = interweave(factor_key, state, model)
-    state = shift_levels(level_key, state, model)
-    return update_gaps(gap_key, state, model), Info(acceptance)
+        state = update_factors(next(keys), state, model, fixed, _REFLECTION)
+    mean = means.with_cluster_effects(model, state, fixed)
+    state = shift_rows(next(keys), state, model, mean)
+    hidden = [k for k, form in enumerate(model.forms) if k and (form.sloped or form.levelled)]
+    for block in hidden:
+        state, shift = move_centres(next(keys), state, model, block, mean[block])
+        mean = mean.at[block].add(shift)
+    state = update_priors(next(keys), state, model, _REFLECTION)
+    state = update_regressions(next(keys), state, model, mean)
+    if model.clusters is not None:
+        state = interweave(next(keys), state, model)
+    return update_gaps(next(keys), state, model), Info(acceptance)
 
 
 def move_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple[State, Array]:
@@ -52,11 +60,11 @@ def move_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple[
 
     def move(parameters: one.Parameters, given: one.Given, old: Array, inputs: tuple) -> Moved:
         (momentum, threshold, angle), item = inputs, given.item
-        evaluate = partial(one.evaluate, model, given)
-        start = evaluate(old)
         now = state._replace(covariance=parameters.covariance)
         root = one.from_steady(model, now, item, tuning.root[item])
-        end, gain, kinetic = propose(evaluate, start, momentum, root, angle, tuning.num_steps[item])
+        start, end, gain, kinetic = propose(
+            partial(one.evaluate, model, given), old, momentum, root, angle, tuning.num_steps[item]
+        )
 
         gain = gain + one.prior_gain(model, given, old, end.position)
         ratio = gain - kinetic

@@ -68,7 +68,7 @@ def update_values(key: Array, state: State, model: Model) -> Array:
     gaps = model.gaps
     assert gaps is not None
     equations, known = gaps.equations, len(gaps.equations.known)
-    mean = means.with_cluster_effects(model, state, means.fixed_means(model, state))
+    mean = means.whole_means(model, state)
     residuals, active = _in_rows(gaps, state.latents - mean), _in_rows(gaps, model.active)
     effects = jnp.swapaxes(gaps.to_design @ state.coef[:, : len(model.design)], 1, 2)
     residuals = residuals + effects @ gaps.lookup.changes(state.gap_values)[0]
@@ -120,9 +120,7 @@ def update_equations(key: Array, state: State, gaps: Gaps) -> Array:
 
         momentum = normal_quantile(uniform[2:])
         turn = _LEAST_TURN + (_MOST_TURN - _LEAST_TURN) * jnp.sqrt(uniform[1])
-        end, gain, kinetic = propose(
-            evaluate, evaluate(coef), momentum, root, turn / _STEPS, _STEPS
-        )
+        _, end, gain, kinetic = propose(evaluate, coef, momentum, root, turn / _STEPS, _STEPS)
         new = end.position
         gain -= 0.5 * jnp.sum(precision * (new + coef - 2 * centre) * (new - coef))
         return choose((jnp.log(uniform[0]) < gain - kinetic) & (new[-1] > 0), new, coef)

@@ -24,42 +24,35 @@ from .sweep import sweep_items
 @public
 def step(key: Array, state: State, model: Model) -> tuple[State, Info]:
     """Run one sweep of the published sampler, which needs no tuning."""
-    latent_key, cell_key, parameter_key, gap_key = jax.random.split(key, 4)
+    latent_key, cell_key, factor_key, regression_key, prior_key, gap_key = jax.random.split(key, 6)
     model = completed(model, state)
     state = update_latents(latent_key, state, model)
     if model.cells is not None:
         state = update_cell_coefficients(cell_key, state, model)
-    state = update_parameters(parameter_key, state, model, means.fixed_means(model, state))
-    state = update_gaps(gap_key, state, model)
-    return state, Info(jnp.ones(len(model.answers), state.coef.dtype))
-
-
-def update_parameters(
-    key: Array, state: State, model: Model, fixed: Array, overrelaxation: float = 0.0
-) -> State:
-    """Run the steps that follow the latents. `fixed` is `fixed_means(model, state)`."""
-    factor_key, regression_key, prior_key = jax.random.split(key, 3)
+    fixed = means.fixed_means(model, state)
     if model.clusters is not None:
-        state = update_factors(factor_key, state, model, fixed, overrelaxation)
-    state = update_regressions(regression_key, state, model, fixed)
-    return update_priors(prior_key, state, model, overrelaxation)
+        state = update_factors(factor_key, state, model, fixed, 0.0)
+    mean = means.with_cluster_effects(model, state, fixed)
+    state = update_regressions(regression_key, state, model, mean)
+    state = update_gaps(gap_key, update_priors(prior_key, state, model, 0.0), model)
+    return state, Info(jnp.ones(len(model.answers), state.coef.dtype))
 
 
 def update_latents(key: Array, state: State, model: Model) -> State:
     """Step 1: each item's latents in all blocks, given the other items'."""
     if model.tie_centre is not None or model.exempt is not None or model.excludes is not None:
         return sweep_items(key, state, model)[0]
-    mean = means.with_cluster_effects(model, state, means.fixed_means(model, state))
+    mean = means.whole_means(model, state)
     given = state.latents, mean, state.precision, model.answers, model.active
     return state._replace(latents=draw_latents(key, *given))
 
 
-def update_regressions(key: Array, state: State, model: Model, fixed: Array) -> State:
+def update_regressions(key: Array, state: State, model: Model, mean: Array) -> State:
     """Steps 2, 3 and 4: each block's covariance, and given it the coefficients and loadings."""
-    residuals = _residuals(model, state, fixed)
+    residuals = _residuals(model, state, mean)
     varying = jnp.concatenate([means.row_predictors(model, state), residuals], axis=1)
     cross, inner = cross_products(varying, model.design, model.sloped)
-    keys = jax.random.split(key, len(fixed) + 1)
+    keys = jax.random.split(key, len(mean) + 1)
     drawn = jax.vmap(draw_regression)(
         keys[1:],
         jnp.block([[model.gram, jnp.swapaxes(cross, 1, 2)], [cross, inner]]),
@@ -109,7 +102,7 @@ def update_cell_coefficients(key: Array, state: State, model: Model) -> State:
     scale = jnp.sqrt(diagonal(state.covariance[model.report]))
     centre = scale * (cells.mean + cells.sd * state.cell_level[:, None])
     centred = state._replace(cell_coef=centre)
-    residuals = _residuals(model, centred, means.fixed_means(model, centred))[model.report]
+    residuals = _residuals(model, centred, means.whole_means(model, centred))[model.report]
     values = means.cell_values(model, state.latents)
     departures = independent_coefficients(
         jax.random.normal(key, centre.shape, centre.dtype),
@@ -122,18 +115,12 @@ def update_cell_coefficients(key: Array, state: State, model: Model) -> State:
 
 def update_priors(key: Array, state: State, model: Model, overrelaxation: float) -> State:
     """Draw the priors' own unknowns, which the supplement's model does not have."""
+    if not any(form.learned for form in model.forms):
+        return state
     prior, slopes = model.prior, slice(1, len(model.design))
     level_keys, scale_keys, cell_keys = jax.random.split(key, (3, len(state.coef)))
-    level, effect_scale = jax.vmap(draw_shared_effects, (*[0] * 8, None))(
-        level_keys,
-        state.coef,
-        state.precision,
-        prior.variance,
-        means.slope_multiplier(model, state),
-        (prior.level_mean, prior.level_variance),
-        (prior.effect_scale, prior.covariate),
-        (state.level, state.effect_scale),
-        overrelaxation,
+    level, effect_scale = jax.vmap(draw_shared_effects)(
+        level_keys, means.centre_priors(model, state)
     )
     state = state._replace(level=level, effect_scale=effect_scale)
     slope_scale = jax.vmap(update_slope_scale)(
@@ -151,8 +138,7 @@ def update_priors(key: Array, state: State, model: Model, overrelaxation: float)
     return state._replace(slope_scale=slope_scale)
 
 
-def _residuals(model: Model, state: State, fixed: Array) -> Array:
-    mean = means.with_cluster_effects(model, state, fixed)
+def _residuals(model: Model, state: State, mean: Array) -> Array:
     return jnp.where(model.active[:, None], state.latents - mean, 0)
 
 

@@ -29,13 +29,13 @@ class Point(NamedTuple):
 
 def propose(
     evaluate: Callable[[Array], Point],
-    start: Point,
+    position: Array,
     momentum: Array,
     root: Array,
     angle: Array,
     num_steps: Array | int,
-) -> tuple[Point, Array, Array]:
-    """Return a trajectory's end, its gain in log likelihood and its gain in kinetic energy.
+) -> tuple[Point, Point, Array, Array]:
+    """Return a trajectory's start and end, and its gains in log likelihood and in kinetic energy.
 
     `root rootᵀ` is the expected covariance, and `angle` the rotation in each step.
     """
@@ -48,7 +48,9 @@ def propose(
         force = weigh(point.gradient, root)
         return point, velocity + kick * force, force
 
+    start = evaluate(position)
     end, velocity, _ = lax.fori_loop(
         0, num_steps, leapfrog, (start, momentum, weigh(start.gradient, root))
     )
-    return end, jnp.sum(end.log_terms - start.log_terms), 0.5 * jnp.sum(velocity**2 - momentum**2)
+    gain = jnp.sum(end.log_terms - start.log_terms)
+    return start, end, gain, 0.5 * jnp.sum(velocity**2 - momentum**2)

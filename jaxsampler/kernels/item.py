@@ -146,20 +146,23 @@ def from_steady(model: Model, state: State, item: Array, columns: Array) -> Arra
     with shared effects, a row of `δ` follows its level times `1ᵀw`, as closely as its scale asks.
     """
     prior, items = model.prior, len(model.answers)
-    blocks, size = prior.variance.shape
-    length = blocks * (size + items)
-    delta, w = jnp.split(columns[:length].reshape(blocks, size + items, -1), [size], axis=1)
     vague = (prior.df < items + 10)[:, None] & (jnp.arange(items) != item)
-    w = jnp.where(vague, 1 / jnp.sqrt(diagonal(state.covariance)), 1)[:, :, None] * w
+    shrink = jnp.where(vague, 1 / jnp.sqrt(diagonal(state.covariance)), 1)
 
     free, variance = prior.variance > 0, means.widened_variance(model, state)
     evidence = _INFORMATION * jnp.sum((model.answers[item] == YES) & model.active, axis=1)
     data = prior.variance * evidence[:, None].astype(variance.dtype)
     room = jnp.where(free, jnp.sqrt((1 + data) / (prior.variance / variance + data)), 1)
+    columns = join(model, jnp.hstack([room, shrink]), 1.0)[:, None] * columns
     shared = free & (prior.effect_scale > 0).any(axis=1, keepdims=True)
-    pull = jnp.where(shared, state.level / jnp.sqrt(prior.variance), 0)
-    delta = room[:, :, None] * delta + pull[:, :, None] * jnp.sum(w, axis=1, keepdims=True)
-    return jnp.concatenate([jnp.concatenate([delta, w], 1).reshape(length, -1), columns[length:]])
+    pull = jnp.pad(
+        jnp.where(shared, state.level / jnp.sqrt(prior.variance), 0), [(0, 0), (0, items)]
+    )
+    for block in (k for k, form in enumerate(model.forms) if form.learned):
+        own = join(model, jnp.where(jnp.arange(len(pull))[:, None] == block, pull, 0), 0.0)
+        end = (block + 1) * pull.shape[1]
+        columns += products.own_pass(own)[:, None] * jnp.sum(columns[end - items : end], axis=0)
+    return columns
 
 
 def to_position(model: Model, parameters: Parameters, given: Given) -> Array:

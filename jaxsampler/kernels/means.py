@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from ..conditionals.hierarchy import DEVIATION
+from ..conditionals.hierarchy import DEVIATION, CentrePrior, centre_prior
 from ..conditionals.reporting import log_count
 from ..model.arrays import Model, State
 from ..numerics.clusters import take
@@ -91,6 +92,11 @@ def with_cluster_effects(model: Model, state: State, fixed: Array) -> Array:
     return fixed + jnp.swapaxes(state.coef[:, model.loadings], 1, 2) @ _row_factors(model, state)
 
 
+def whole_means(model: Model, state: State) -> Float[Array, "block item row"]:
+    """Return the latents' means."""
+    return with_cluster_effects(model, state, fixed_means(model, state))
+
+
 def slope_multiplier(model: Model, state: State) -> Float[Array, "block coef"]:
     """Return `τ` for the design's slopes, and 1 for the other rows of `coef`."""
     row = jnp.arange(state.coef.shape[1])
@@ -100,6 +106,19 @@ def slope_multiplier(model: Model, state: State) -> Float[Array, "block coef"]:
 def widened_variance(model: Model, state: State) -> Float[Array, "block coef"]:
     """Return each row's prior variance about its level, before `τ` multiplies it."""
     return model.prior.variance + (DEVIATION * state.effect_scale) ** 2
+
+
+def centre_priors(model: Model, state: State) -> CentrePrior:
+    """Return each block's `CentrePrior`, along the first axis."""
+    prior = model.prior
+    return jax.vmap(centre_prior)(
+        state.coef,
+        state.precision,
+        prior.variance,
+        slope_multiplier(model, state),
+        (prior.level_mean, prior.level_variance),
+        (prior.effect_scale, prior.covariate),
+    )
 
 
 def cell_departures(model: Model, cell_coef: Array, covariance: Array) -> Float[Array, "cell item"]:

@@ -13,7 +13,7 @@ from ..numerics.signs import MISSING, required_signs
 from .means import true_yes
 
 
-def _required(latents: Array, model: Model, block: Array | int) -> tuple[Array, Array]:
+def required(latents: Array, model: Model, block: Array | int) -> tuple[Array, Array]:
     """Return where this block's latents must stay positive, and where negative."""
     answers, report = model.answers, model.report
     others = [jnp.where(block == k, 0, own) for k, own in enumerate(latents)]
@@ -34,6 +34,20 @@ def _required(latents: Array, model: Model, block: Array | int) -> tuple[Array, 
     return jnp.where(linked, own > 0, positive), jnp.where(linked, own < 0, negative)
 
 
+def room(crossing: Array, positive: Array, negative: Array) -> tuple[Array, Array]:
+    """Return how far each row can move down and up, where its latents change sign at `crossing`."""
+    lower = jnp.max(jnp.where(positive, crossing, -FAR), axis=0)
+    return lower, jnp.min(jnp.where(negative, crossing, FAR), axis=0)
+
+
+def slide(uniform: Array, here: Array, lower: Array, upper: Array) -> Array:
+    """Draw a move between `lower` and `upper`, for a standard normal that is now `here`."""
+    move = truncated_quantile(uniform, here + lower, here + upper) - here
+    # A draw that rounds onto a bound could flip a sign, so it is not taken.
+    inside = (move > lower + 1e-5 * jnp.abs(lower)) & (move < upper - 1e-5 * jnp.abs(upper))
+    return jnp.where(inside, move, 0)
+
+
 def shift_rows(key: Array, state: State, model: Model, mean: Array) -> State:
     """Add `t` SDs to each of a row's latents, with `t` from its conditional, block by block."""
     blocks, _, rows = state.latents.shape
@@ -48,42 +62,11 @@ def shift_rows(key: Array, state: State, model: Model, mean: Array) -> State:
     def shift(block: Array, latents: Array) -> Array:
         own = latents[block]
         crossing = own * (-root[block] / sd[block])[:, None]
-        positive, negative = _required(latents, model, block)
-        lower = jnp.max(jnp.where(positive, crossing, -FAR), axis=0)
-        upper = jnp.min(jnp.where(negative, crossing, FAR), axis=0)
-        here = current[block]
-        move = truncated_quantile(uniform[block], here + lower, here + upper) - here
-        # A draw that rounds onto a bound could flip a sign, so it is not taken.
-        inside = (move > lower + 1e-5 * jnp.abs(lower)) & (move < upper - 1e-5 * jnp.abs(upper))
+        bounds = room(crossing, *required(latents, model, block))
+        move = slide(uniform[block], current[block], *bounds)
         # Dividing last keeps XLA from fusing the whole draw into each item's sum below.
-        move = jnp.where(inside & model.active[block], move, 0) / root[block]
+        move = jnp.where(model.active[block], move, 0) / root[block]
         moved = own + sd[block][:, None] * move
         return lax.dynamic_update_index_in_dim(latents, moved, block, 0)
 
     return state._replace(latents=lax.fori_loop(0, blocks, shift, state.latents))
-
-
-def shift_levels(key: Array, state: State, model: Model) -> State:
-    """Shift each hidden block's learned level, with its intercepts and all its latents.
-
-    Where a block hides almost nothing, the likelihood is flat and only the prior speaks to its
-    level. The other moves can leave a chain in that flat region for hundreds of sweeps.
-    """
-    uniform = open_uniform(key, (len(state.level),), state.level.dtype)
-    for block in (k for k, form in enumerate(model.forms) if k and form.levelled):
-        own, active = state.latents[block], model.active[block]
-        positive, negative = _required(state.latents, model, block)
-        lower = jnp.max(jnp.where(positive & active, -own, -FAR))
-        upper = jnp.min(jnp.where(negative & active, -own, FAR))
-        sd = jnp.sqrt(model.prior.level_variance[block, 0])
-        here = state.level[block, 0] - model.prior.level_mean[block, 0]
-        move = (
-            sd * truncated_quantile(uniform[block], (here + lower) / sd, (here + upper) / sd) - here
-        )
-        move = jnp.where((move > lower) & (move < upper), move, 0)
-        state = state._replace(
-            latents=state.latents.at[block].set(jnp.where(active, own + move, 0)),
-            coef=state.coef.at[block, 0].add(move),
-            level=state.level.at[block, 0].add(move),
-        )
-    return state

@@ -21,7 +21,7 @@ from .gaps import completed
 # Past a quarter turn, a draw overshoots the mean, against the other items' pull back. Near a half
 # turn, its distance from the mean would hardly change.
 _LEAST_TURN, _MOST_TURN = 0.68 * math.pi, 0.8 * math.pi
-_TARGET_ACCEPTANCE = 0.82
+_TARGET_ACCEPTANCE = 0.78
 _MAX_STEPS = 12
 SETTLED = 0.3
 """The share of warm-up before which a curvature is soon replaced, and so can be rough."""

@@ -69,6 +69,8 @@ class Form:
     """Whether it reads more of the design than the intercept."""
     levelled: bool
     """Whether its intercepts' level is learned."""
+    learned: bool = True
+    """False if its prior has no unknown at all, which spares a program the steps that draw them."""
 
 
 class Model(NamedTuple):

@@ -1,5 +1,6 @@
 """Turn a problem and its description into the arrays that the kernels take."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -79,7 +80,9 @@ def build_model(
         cluster=None if cluster is None else np.unique(cluster, return_inverse=True)[1],
     )
     description = describe(problem, model or "underreport", prior or Prior(), cluster_rank)
-    return arrange(problem, description, dtype)
+    arrays = arrange(problem, description, dtype)
+    # One form serves any `slope_spread`, so that models which differ in it can be stacked.
+    return arrays._replace(forms=tuple(replace(form, learned=True) for form in arrays.forms))
 
 
 def arrange(problem: Problem, description: Description, dtype: DTypeLike = float) -> Model:
@@ -138,10 +141,7 @@ def arrange(problem: Problem, description: Description, dtype: DTypeLike = float
         gram=floats([design[used].T @ design[used] for used in active]),
         clusters=clusters,
         prior=Hyperparameters._make([*map(floats, stacked), np.array(covariate, np.int32)]),
-        forms=tuple(
-            Form(b.truthful, bool(b.prior.slope_variance), bool(b.prior.level_variance))
-            for b in description.blocks
-        ),
+        forms=tuple(map(_form, description.blocks)),
         own=by_row(_widen(own, room.own if report else 0)),
         exempt=exempt,
         cells=cells,
@@ -150,6 +150,12 @@ def arrange(problem: Problem, description: Description, dtype: DTypeLike = float
         excludes=exclusions(problem),  # type: ignore[arg-type]
         gaps=gaps,
     )
+
+
+def _form(block: Block) -> Form:
+    prior = block.prior
+    unknowns = prior.level_variance, prior.slope_spread, prior.effect_scale, not block.truthful
+    return Form(block.truthful, bool(prior.slope_variance), bool(unknowns[0]), any(unknowns))
 
 
 def _widen(columns: np.ndarray, count: int) -> np.ndarray:

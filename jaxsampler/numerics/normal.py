@@ -1,5 +1,7 @@
 """Truncated normal draws, by inverting the tail probability on the side where it is small."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -35,6 +37,46 @@ def log_mass(lower: Array, upper: Array) -> Array:
     return high + jnp.log(-jnp.expm1(low - high))
 
 
+class _Interval(NamedTuple):
+    """An interval, mirrored so that most of it is negative; then only `high` can be positive.
+
+    Chances and bells are in units of `exp(offset)`, which is 1 unless `high` is negative.
+    """
+
+    mirror: Array
+    high: Array
+    offset: Array
+    bells: tuple[Array, Array]
+    below: Array
+    """The chance below the lower bound."""
+    through: Array
+    """The chance below the upper bound."""
+    above: Array
+    """The chance above the upper bound, where that is positive."""
+
+
+def _interval(lower: Array, upper: Array) -> _Interval:
+    mirror = lower + upper > 0
+    low, high = jnp.where(mirror, -upper, lower), jnp.where(mirror, -lower, upper)
+    nearest = jnp.minimum(high, 0)
+    bells = (
+        jnp.exp(0.5 * (nearest - low) * (nearest + low)),
+        jnp.exp(-0.5 * jnp.maximum(high, 0) ** 2),
+    )
+    below, above = scaled_tail(-low) * bells[0], scaled_tail(jnp.abs(high)) * bells[1]
+    through = jnp.where(high < 0, above, 1 - above)
+    return _Interval(mirror, high, -0.5 * nearest**2, bells, below, through, above)
+
+
+def interval_chance(lower: Array, upper: Array) -> tuple[Array, Array]:
+    """Return `log(Φ(upper) − Φ(lower))`, and its slope as both bounds rise. They must be finite."""
+    own = _interval(lower, upper)
+    # An interval that is narrower than rounding has a chance that does not matter.
+    mass = jnp.maximum(own.through - own.below, 1e-6 * own.through)
+    slope = DENSITY_AT_ZERO * (own.bells[1] - own.bells[0])
+    return jnp.log(mass) + own.offset, jnp.where(own.mirror, -slope, slope) / mass
+
+
 @jax.custom_jvp
 def truncated_quantile(uniform: Array, lower: Array, upper: Array) -> Array:
     """Return the `uniform` quantile of `N(0, 1)` restricted to `(lower, upper)`.
@@ -42,23 +84,14 @@ def truncated_quantile(uniform: Array, lower: Array, upper: Array) -> Array:
     It is differentiable, so it also serves as a reparameterised draw.
     """
     lower, upper = jnp.maximum(lower, -FAR), jnp.minimum(upper, FAR)
-    # Mirror the interval so that most of it is negative; then only `high` can be positive.
-    mirror = lower + upper > 0
-    low, high = jnp.where(mirror, -upper, lower), jnp.where(mirror, -lower, upper)
-    share = jnp.where(mirror, 1 - uniform, uniform)
+    own = _interval(lower, upper)
+    share = jnp.where(own.mirror, 1 - uniform, uniform)
+    left = (1 - share) * own.below + share * own.through
+    right = (1 - share) * (1 - own.below) + share * own.above
 
-    # Probabilities are in units of exp(offset), which is 1 unless `high` is negative.
-    nearest = jnp.minimum(high, 0)
-    offset = -0.5 * nearest**2
-    below = scaled_tail(-low) * jnp.exp(0.5 * (nearest - low) * (nearest + low))
-    edge = scaled_tail(jnp.abs(high))
-    above = edge * jnp.exp(-0.5 * high**2)
-    left = (1 - share) * below + share * jnp.where(high < 0, edge, 1 - above)
-    right = (1 - share) * (1 - below) + share * above
-
-    negative = (high < 0) | (left < right)
-    size = tail_quantile(jnp.log(jnp.where(negative, left, right)) + offset)
-    return jnp.clip(jnp.where(negative == mirror, size, -size), lower, upper)
+    negative = (own.high < 0) | (left < right)
+    size = tail_quantile(jnp.log(jnp.where(negative, left, right)) + own.offset)
+    return jnp.clip(jnp.where(negative == own.mirror, size, -size), lower, upper)
 
 
 @truncated_quantile.defjvp

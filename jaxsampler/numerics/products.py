@@ -128,6 +128,11 @@ def own_pass(values: _T) -> _T:
     return by_platform(values, cpu=lax.optimization_barrier, default=lambda x: x)
 
 
+def over_items(values: Float[Array, "item row"]) -> Array:
+    """Sum a few rows. A CPU is twenty times slower if the sum is fused with what it sums."""
+    return jnp.sum(own_pass(values), axis=0)
+
+
 def replace_row(matrix: Array, row: Array, index: Array | int) -> Array:
     """Write one row in place."""
     return lax.dynamic_update_index_in_dim(matrix, row, index, 0, allow_negative_indices=False)

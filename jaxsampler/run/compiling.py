@@ -1,12 +1,13 @@
 """Turn a function into a program: from memory, from disk, or else through XLA."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import lru_cache, wraps
 from typing import Any
 
 import jax
 
+from ..common.cores import in_background
 from ..common.lazy import collector_paused
 from . import program_files
 from .fingerprint import of_code, of_setting
@@ -76,7 +77,4 @@ def _compile(
             program_files.save(key, compiled)
         return compiled
 
-    thread = ThreadPoolExecutor(1)
-    future = thread.submit(finish)
-    thread.shutdown(wait=False)
-    return future
+    return in_background(finish)

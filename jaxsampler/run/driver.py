@@ -35,7 +35,8 @@ _CALLS_BETWEEN_SHARED_CHECKPOINTS = 16
 def sample(problem: Problem, settings: Settings, monitor: Monitor, room: Room | None = None) -> Run:
     """Run from the start, or from the checkpoint if there is one. Arrays fill `room` at least."""
     check_settings(settings)
-    description = describe(problem, settings.model, settings.prior, settings.cluster_rank)
+    with one_blas_thread():
+        description = describe(problem, settings.model, settings.prior, settings.cluster_rank)
     room = bucket(room or room_of(problem, description))
     return _Job(problem, replace(description, room=room), settings, monitor, None).run()
 

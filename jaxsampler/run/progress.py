@@ -15,10 +15,11 @@ class Bar(tqdm):
     def __init__(self, label: str, shown: bool) -> None:
         self.prefix, self.shown = f"{label}: " if label else "", shown
         self.origin: tuple[float, int] | None = None
-        layout = "{desc} {bar:20}{postfix}"
+        # tqdm puts a comma before `postfix`, so the status stands in for its unit.
         super().__init__(
             desc=f"{self.prefix}compiling",
-            bar_format=layout,
+            bar_format="{desc} {bar:20} {unit}",
+            unit="",
             disable=not shown,
             miniters=0,
             mininterval=0.5,
@@ -35,5 +36,5 @@ class Bar(tqdm):
             status += [f"{speed:,.0f} it/s", f"{minutes}:{seconds:02} left"]
         if r_hat is not None and not math.isnan(r_hat):
             status.append(f"R-hat {r_hat:.3f}")
-        self.desc, self.postfix, self.total = self.prefix + phase, ", ".join(status), expected
+        self.desc, self.unit, self.total = self.prefix + phase, ", ".join(status), expected
         self.update(done - self.n)

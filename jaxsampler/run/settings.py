@@ -9,7 +9,7 @@ from ..common.errors import InputError, check_whole
 from .records import Settings
 
 # Warm-up for one, two and three blocks: several times the slowest autocorrelation seen with each.
-_WARMUP = {"collapsed": (50, 250, 300), "gibbs": (2000, 2000, 2000)}
+_WARMUP = {"collapsed": (50, 150, 200), "gibbs": (2000, 2000, 2000)}
 _SMALLEST = {
     "num_chains": 1,
     "num_warmup": 0,

@@ -17,7 +17,8 @@ def verdict(
 ) -> str:
     """Judge a full assessment of the draws with these `names`, and say what to do if it failed."""
     text = "Interrupted; what was drawn is kept. " * interrupted
-    size = f"{counted(found.count, 'draw')} in each of {settings.num_chains} chains"
+    chains = "one chain" if settings.num_chains == 1 else f"each of {settings.num_chains} chains"
+    size = f"{counted(found.count, 'draw')} in {chains}"
     if math.isnan(found.worst_ess):
         text += f"Not converged: with {size} it is too soon to tell."
     else:

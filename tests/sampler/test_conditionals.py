@@ -231,8 +231,9 @@ def test_shared_effects_and_their_scale():
     variance, typical = np.full(3, 0.05), np.array([0, 0.2, 0.2])
     level_prior = np.array([1.0, 0, 0]), np.array([0.5, 0, 0])
     given = COEF, PRECISION, variance, np.ones(3), level_prior, (typical, np.array([0, 1, 1]))
-    zeros = jnp.zeros(3)
-    levels, scales = many(lambda *x: hierarchy.draw_shared_effects(*x, (zeros, zeros), 0.0), *given)
+    levels, scales = many(
+        lambda key, *x: hierarchy.draw_shared_effects(key, hierarchy.centre_prior(*x)), *given
+    )
 
     def dense(deviation):
         grid = hierarchy.EFFECT_SCALES

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import jaxsampler as js
-from jaxsampler.numerics.normal import FAR, open_uniform
+from jaxsampler.numerics.normal import FAR, interval_chance, open_uniform
 from jaxsampler.numerics.signs import latent_quantiles, latent_ranks, log_likelihood
 from jaxsampler.numerics.tails import scaled_tail, tail_quantile
 from jaxsampler.numerics.wishart import bartlett_factor, bartlett_shape
@@ -24,6 +24,16 @@ def test_tail_and_its_inverse_match_scipy():
     assert_allclose(tail, special.erfcx(a / np.sqrt(2)) / 2, rtol=1e-6)
     found = tail_quantile(jnp.asarray(special.log_ndtr(-a), jnp.float32))
     assert_allclose(found, a, rtol=1e-6, atol=1e-6)
+
+
+def test_interval_chance_and_its_slope_match_scipy():
+    bounds = [-FAR, -30, -6, -1, -0.2, 0, 0.5, 3, 3.1, 25, FAR]
+    lower, upper = np.array(list(itertools.combinations(bounds, 2)), np.float32).T
+    value, slope = interval_chance(jnp.asarray(lower), jnp.asarray(upper))
+    lower, upper = lower.astype(float).clip(-60), upper.astype(float).clip(max=60)
+    middle, exact = (lower + upper) / 2, stats.truncnorm(lower, upper)
+    assert_allclose(value, stats.norm.logpdf(middle) - exact.logpdf(middle), rtol=1e-5, atol=1e-5)
+    assert_allclose(slope, -exact.mean(), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("bound", [-100, -1, 0, 3, 5, 6, 8, 20, 100])

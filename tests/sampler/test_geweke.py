@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jaxsampler.conditionals import exclusion, hierarchy, latents, regression, reporting
-from jaxsampler.kernels import gaps, gibbs, item, sweep
+from jaxsampler.kernels import centres, gaps, gibbs, item, sweep
 
 
 def passes(model, kernel):
@@ -104,6 +104,12 @@ def test_history_that_does_not_scale_with_the_item_is_caught(monkeypatch):
 def test_a_covariance_that_ignores_the_cell_prior_is_caught(monkeypatch):
     monkeypatch.setattr(gibbs, "_cell_prior", lambda *_: jnp.zeros(()))
     assert not passes("other designs", "gibbs")
+
+
+def test_centres_that_ignore_the_hidden_answers_are_caught(monkeypatch):
+    exact = centres.interval_chance
+    monkeypatch.setattr(centres, "interval_chance", lambda low, high: exact(low, 0 * high + 1e9))
+    assert not passes("underreport", "collapsed")
 
 
 def test_a_wrong_prior_for_the_shared_effects_is_caught(monkeypatch):

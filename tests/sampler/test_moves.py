@@ -9,10 +9,10 @@ from jax.scipy.stats import norm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from jaxsampler.kernels import centres, means
 from jaxsampler.kernels import item as one
-from jaxsampler.kernels import means
 from jaxsampler.kernels.interweave import interweave
-from jaxsampler.kernels.shifts import shift_levels, shift_rows
+from jaxsampler.kernels.shifts import required, shift_rows
 from jaxsampler.numerics.signs import Tilt
 
 from .montecarlo import has_mean, is_normal_with
@@ -88,25 +88,51 @@ def test_shifted_rows_keep_the_answers_and_the_tie(case):
     assert (true == geweke.is_true(state.latents, model))[..., active[1, 0]].all()
 
 
-def test_the_level_is_shifted_by_its_truncated_normal():
-    state, model = drawn("underreport")
-    moved = many(shift_levels, state, model)
-    shifts, active = moved.level[:, 1, 0] - float(state.level[1, 0]), np.asarray(model.active[1])
-    assert_allclose(moved.coef[:, 1, 0], state.coef[1, 0] + shifts[:, None], atol=1e-5)
-    assert_allclose(
-        moved.latents[:, 1], state.latents[1] + shifts[:, None, None] * active, atol=1e-5
-    )
+@pytest.mark.parametrize("case", ["cr-probit, padded", "other designs", "skips"])
+def test_centres_move_with_the_means_and_keep_the_bound_signs(case):
+    state, model = drawn(case)
+    mean, active = geweke.means(state, model), np.asarray(model.active[1])
+    moved, shift = many(lambda key: centres.move_centres(key, state, model, 1, mean[1]))
+    change = moved.coef - np.asarray(state.coef)
+    free = np.asarray(model.prior.variance[1] > 0)
+    assert (change[:, 1, free] != 0).mean() > 0.7 and not change[:, 1, ~free].any()
+    assert np.ptp(change, axis=3).max() < 1e-5 and not np.delete(change, 1, axis=1).any()
+    after = jax.vmap(geweke.means, (0, None))(moved, model)
+    assert np.abs((after - mean)[:, 1] - shift[:, None])[..., active].max() < 1e-4
+
+    positive, negative = required(state.latents, model, 1)
+    own = moved.latents[:, 1]
+    assert (own[:, positive & active] > 0).all() and (own[:, negative & active] < 0).all()
+    assert not own[..., ~active].any() and (own != state.latents[1])[..., active].mean() > 0.99
     assert_array_equal(moved.latents[0, 0], state.latents[0])
 
-    z = np.asarray(state.latents[1])[
-        np.asarray(geweke.is_true(state.latents, model) & (model.answers >= 0)) & active
-    ]
-    low, high = np.max(-z[z > 0], initial=-np.inf), np.min(-z[z < 0], initial=np.inf)
-    prior = geweke.PRIOR.report
-    centre, spread = prior.intercept_mean - float(state.level[1, 0]), prior.level_variance**0.5
-    exact = stats.truncnorm((low - centre) / spread, (high - centre) / spread, centre, spread)
-    assert stats.kstest(shifts, exact.cdf).pvalue > 1e-4
-    assert stats.kstest(shifts / 2, exact.cdf).pvalue < 1e-4
+
+def test_the_centres_density_against_quadrature_and_its_gradient():
+    state, model = drawn("underreport")
+    mean, active = geweke.means(state, model)[1], np.asarray(model.active[1])
+    lines = centres.find_lines(state, model, 1, mean)
+    predictors = jnp.concatenate([model.design, means.row_predictors(model, state)[1]])
+    prior = jax.tree.map(lambda x: x[1], means.centre_priors(model, state))
+    change = 0.3 * jax.random.normal(KEYS[1], prior.free.shape) * prior.free
+    point = centres.evaluate(lines, predictors, prior, change)
+
+    # The row's joint density, with the free latents following the shift, summed along its line.
+    steps = np.linspace(-40, 40, 160_001)[:, None]
+    positive, negative = map(np.asarray, required(state.latents, model, 1))
+    for row in np.flatnonzero(active):
+        z, shift = np.asarray(state.latents[1, :, row], float), float(point.eta[0][row])
+        line = np.where(lines.bound[:, row], 1, lines.follow[row])
+        moved = z + shift * (1 - line) + steps * line
+        density = stats.multivariate_normal(mean[:, row] + shift, state.covariance[1]).pdf(moved)
+        allowed = ((moved > 0) | ~positive[:, row]) & ((moved < 0) | ~negative[:, row])
+        exact = density[allowed.all(axis=1)].sum() / density.sum()
+        assert_allclose(np.exp(point.log_terms[row]), exact, atol=2e-3)
+
+    def log_posterior(change):
+        terms = centres.evaluate(lines, predictors, prior, change).log_terms
+        return terms.sum() + prior.log_terms(change).sum()
+
+    assert_allclose(point.gradient, jax.grad(log_posterior)(change) * prior.free, atol=2e-3)
 
 
 def test_interweaving_moves_the_factors_and_keeps_the_means():
