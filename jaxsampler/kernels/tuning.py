@@ -116,7 +116,7 @@ def retune(tuning: Tuning, measured: Any, accepted: Any, window: Window) -> Tuni
     # Acceptance is 2Φ(−σ/2), where the energy error's SD σ grows as tan²(angle / 2).
     error = ndtri(xp.clip(acceptance, 0.02, 0.99) / 2)
     wanted = ndtri(xp.asarray(_TARGET_ACCEPTANCE / 2, acceptance.dtype))
-    angle = 2 * xp.arctan(xp.tan(tuning.angle / 2) * xp.clip(xp.sqrt(wanted / error), 0.4, 2))
+    angle = 2 * xp.arctan(xp.tan(tuning.angle / 2) * xp.clip(xp.sqrt(wanted / error), 0.4, 3))
     angle = xp.where(tuning.climbing, tuning.angle, angle)
     num_steps = xp.clip(xp.ceil(_LEAST_TURN / angle - 0.05), 1, _MAX_STEPS)
     angle = xp.minimum(angle, _MOST_TURN / num_steps)
