@@ -1,4 +1,4 @@
-"""How often `js.fit` refuses a survey for its suspect rows' excess of "yes". Nothing is sampled.
+"""How often suspect rows' excess of "yes" is refused, or fails the checks. Nothing is sampled.
 
 python benchmarks/false_refusals.py [--surveys 2000] [--case NAME ...]
 """
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from jaxsampler.checks.excess import find_excess
+from jaxsampler.checks.excess import find_excess, find_likely_excess
 from jaxsampler.data.spec import specify
 from jaxsampler.data.survey import prepare
 
@@ -25,7 +25,10 @@ CASES = {
     "unbalanced covariates and weights": {"imbalance": 1.0},
     "4 groups": {"groups": 4},
 }
-REVERSED = {"reversed, 15% against 30%": {"items": 1, "level": -2.15, "excess": 1.1}}
+REVERSED = {
+    "reversed, 15% against 30%": {"items": 1, "level": -2.15, "excess": 1.1},
+    "reversed, three items, mildly": {"excess": 0.4},
+}
 
 
 def survey(
@@ -56,8 +59,11 @@ def survey(
     return prepare(df, specify(df, names, ["x"], "old", cluster="psu", weight="w", by=by))
 
 
-def refusals(surveys, **options):
-    return sum(find_excess(survey(seed, **options)) is not None for seed in range(surveys))
+def alarms(surveys, **options):
+    """Return how many surveys are refused, and how many are refused or fail the checks."""
+    made = (survey(seed, **options) for seed in range(surveys))
+    failing = [own for own in made if find_likely_excess(own)]
+    return sum(find_excess(own) is not None for own in failing), len(failing)
 
 
 def main():
@@ -67,9 +73,8 @@ def main():
     parser.add_argument("--case", nargs="+", choices=cases, default=list(cases))
     options = parser.parse_args()
     for case in options.case:
-        print(
-            f"{case}: {refusals(options.surveys, **cases[case])} of {options.surveys}", flush=True
-        )
+        refused, failing = alarms(options.surveys, **cases[case])
+        print(f"{case}: of {options.surveys}, {refused} refused, {failing} failing", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from ..results.analysis.replication import ReplicateDesign
 from .fitted import fitted_values
 from .follow_ups import follow_ups
 
-_FALSE_ALARMS = 0.0005
+_FALSE_REFUSALS, _FALSE_ALARMS = 0.0005, 0.01
 # In a very large survey, an excess can be certain and yet too small to matter.
 _LEAST_LOG_ODDS = 0.1
 
@@ -47,6 +47,10 @@ class _Excess(NamedTuple):
     """Those of the smaller arm."""
 
 
+_Test = tuple[tuple[object, ...], list[str], _Excess]
+"""The label of a group (none for the whole), some items, and their excess."""
+
+
 def refuse_excess(survey: Survey) -> None:
     """Raise an error where under-reporting cannot explain the data."""
     if note := find_excess(survey):
@@ -55,9 +59,25 @@ def refuse_excess(survey: Survey) -> None:
 
 @one_blas_thread()
 def find_excess(survey: Survey) -> Note | None:
-    """Describe the clearest excess, in an item or in all, and in a group or in the whole."""
+    """Describe an excess that is certain enough to refuse the data."""
     tests = list(_tests(survey))
-    clear = [test for test in tests if test[2].p_value < _FALSE_ALARMS / len(tests)]
+    return _clearest(survey, [t for t in tests if t[2].p_value < _FALSE_REFUSALS / len(tests)])
+
+
+@one_blas_thread()
+def find_likely_excess(survey: Survey) -> Note | None:
+    """Describe an excess that is clear enough to fail the checks, as every refused one is."""
+    tests = list(_tests(survey))
+    if not tests:
+        return None
+    # A reversed `suspect` shows best over all items and rows, so that test gets half of the level.
+    levels = np.full(len(tests), _FALSE_ALARMS / 2 / len(tests))
+    levels[sum(not group for group, _, _ in tests) - 1] += _FALSE_ALARMS / 2
+    clear = [test for test, level in zip(tests, levels, strict=True) if test[2].p_value < level]
+    return _clearest(survey, clear)
+
+
+def _clearest(survey: Survey, clear: list[_Test]) -> Note | None:
     if not clear:
         return None
     group, items, excess = min(clear, key=lambda test: test[2].p_value)
@@ -84,8 +104,8 @@ def shows_no_shortfall(survey: Survey) -> bool:
     return bool(whole) and whole[-1].p_shortfall > 0.025
 
 
-def _tests(survey: Survey) -> Iterator[tuple[tuple[object, ...], list[str], _Excess]]:
-    """Yield the label of a group (none for the whole), some items, and their excess."""
+def _tests(survey: Survey) -> Iterator[_Test]:
+    """Test each item and then all together, first in the whole and then in each group."""
     if survey.suspect is None:
         return
     # Who is asked a follow-up depends on who hid, so its arms are not comparable.

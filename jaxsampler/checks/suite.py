@@ -26,7 +26,7 @@ from .balance import (
 )
 from .comparison import compare_rates
 from .covariates import compare_covariates
-from .excess import find_excess
+from .excess import find_likely_excess
 from .findings import WITHHELD_DOUBT, Finding, from_order, from_predictive, from_scan
 from .hidden import describe_hiding
 from .order import mimics_a_wrong_order, order_check
@@ -179,8 +179,8 @@ class Checks:
         if self.has_arms and fit.follows_order and len(self.order):
             found.append(from_order(self.order, fit.items, mimics_a_wrong_order(fit)))
         doubts: list[tuple[bool | None, Note]] = [(None, note) for note in fit.assumed]
-        # `js.fit` refuses such data, but an earlier version may have saved a fit of them.
-        if fit.corrects and (excess := find_excess(survey)):
+        # The model answers an excess by hiding almost nothing, which the other checks can pass.
+        if fit.corrects and (excess := find_likely_excess(survey)):
             doubts.append((False, excess))
         found += dict.fromkeys(
             Finding(passed, note if note.rows >= self.min_rows else WITHHELD_DOUBT)

@@ -1,17 +1,20 @@
-"""Suspect rows that say "yes" more often than trusted ones are refused, and only those."""
+"""Suspect rows that say "yes" more often than trusted ones are refused, or fail the checks."""
 
 from dataclasses import replace
 
 import pandas as pd
 import pytest
-from false_refusals import CASES, refusals
+from false_refusals import CASES, alarms
 
 import jaxsampler as js
+from jaxsampler.checks.findings import WITHHELD_DOUBT, Finding
+from jaxsampler.checks.suite import Checks
+from jaxsampler.cli.terminal import show_checks
 from jaxsampler.data.spec import specify
 from jaxsampler.data.survey import prepare
 from jaxsampler.run import driver
 
-from ..analysis.fits import ITEMS, fit_survey, plain_fit, survey
+from ..analysis.fits import DESIGN, ITEMS, fit_survey, plain_fit, quiet_fit, survey
 
 
 class Sampling(Exception):
@@ -64,8 +67,22 @@ def test_a_follow_up_is_not_compared(refusal):
     "case", ["30 trusted rows", "arms by 8 clusters", "unbalanced covariates and weights"]
 )
 def test_chance_and_imbalance_are_not_refused(case):
-    # At 1 in 2,000, two of 60 happen in under 1 run in 2,000.
-    assert refusals(60, **CASES[case]) <= 1
+    # At 1 in 2,000, two of 60 happen in under 1 run in 2,000. So do five at 1 in 100.
+    refused, failing = alarms(60, **CASES[case])
+    assert refused <= 1 and failing <= 4
+
+
+def test_a_reversed_suspect_that_is_not_refused_fails_the_checks(capsys):
+    # The tutorial's survey, in which these two items have p-values near 0.001.
+    df = js.simulate(1500, 3, 2, learning_share=0.4, missing_share=0.03).data
+    fit = quiet_fit(df, ["s1", "s2"], "x1 + x2", suspect="old == 0", **DESIGN)
+    checks, cause = fit.check(), "suspect is reversed"
+    assert [f.passed for f in checks.findings if cause in f.text] == [False]
+    assert cause in fit.report(checks=checks)
+    show_checks(checks)
+    assert "LOOK  Suspect rows say" in capsys.readouterr().out
+    # Where the smaller arm is too small to show, the finding still fails, without its figures.
+    assert Finding(False, WITHHELD_DOUBT) in Checks(fit, min_rows=500).findings
 
 
 def test_a_share_hidden_that_the_arms_do_not_show_is_doubted():
