@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from jaxsampler import __version__
 from jaxsampler.common.command import run
 from jaxsampler.common.lazy import collector_paused
 
@@ -22,6 +23,21 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.
 Seed = Annotated[int, Option(help="Fixes the random numbers.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
 Texts = list[str] | None
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"jaxreplicate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()

@@ -40,6 +40,10 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_version(cli):
+    assert cli("--version") == (0, f"jaxreplicate {jr.__version__}\n")
+
+
 def test_demo_is_reproduced_by_the_command_in_its_report(cli, tmp_path, browser_page):
     assert cli("demo --out .")[0] == 0
     assert sorted(p.name for p in tmp_path.iterdir()) == sorted([*EXPECTED, "sites.csv"])
