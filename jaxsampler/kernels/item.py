@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.scipy.linalg import block_diag
 
 from ..conditionals import unlinked
@@ -23,12 +23,9 @@ from ..model.arrays import Model, State
 from ..numerics import products
 from ..numerics.linear import diagonal
 from ..numerics.normal import FAR
-from ..numerics.signs import YES, Tilt, log_likelihood
+from ..numerics.signs import Tilt, log_likelihood
 from . import means
 from .hmc import Point
-
-_INFORMATION = 0.3
-"""Roughly what one "yes" adds to the precision of a standardised slope."""
 
 
 class Parameters(NamedTuple):
@@ -143,26 +140,42 @@ def from_steady(model: Model, state: State, item: Array, columns: Array) -> Arra
     """Turn directions (coordinate, column) into positions, from units of steady curvature.
 
     Under a vague prior the other items' scales wander, and `w` shrinks as they grow. In a block
-    with shared effects, a row of `δ` follows its level times `1ᵀw`, as closely as its scale asks.
+    with shared effects, a row of `δ` follows its level times `1ᵀw`.
     """
     prior, items = model.prior, len(model.answers)
     vague = (prior.df < items + 10)[:, None] & (jnp.arange(items) != item)
     shrink = jnp.where(vague, 1 / jnp.sqrt(diagonal(state.covariance)), 1)
+    columns = join(model, jnp.hstack([jnp.ones_like(state.level), shrink]), 1.0)[:, None] * columns
 
-    free, variance = prior.variance > 0, means.widened_variance(model, state)
-    evidence = _INFORMATION * jnp.sum((model.answers[item] == YES) & model.active, axis=1)
-    data = prior.variance * evidence[:, None].astype(variance.dtype)
-    room = jnp.where(free, jnp.sqrt((1 + data) / (prior.variance / variance + data)), 1)
-    columns = join(model, jnp.hstack([room, shrink]), 1.0)[:, None] * columns
-    shared = free & (prior.effect_scale > 0).any(axis=1, keepdims=True)
-    pull = jnp.pad(
-        jnp.where(shared, state.level / jnp.sqrt(prior.variance), 0), [(0, 0), (0, items)]
-    )
+    shared = (prior.variance > 0) & (prior.effect_scale > 0).any(axis=1, keepdims=True)
+    pull = jnp.where(shared, state.level / jnp.sqrt(prior.variance), 0)
     for block in (k for k, form in enumerate(model.forms) if form.learned):
-        own = join(model, jnp.where(jnp.arange(len(pull))[:, None] == block, pull, 0), 0.0)
-        end = (block + 1) * pull.shape[1]
+        own = _on_rows(model, jnp.where(jnp.arange(len(pull))[:, None] == block, pull, 0))
+        end = (block + 1) * (pull.shape[1] + items)
         columns += products.own_pass(own)[:, None] * jnp.sum(columns[end - items : end], axis=0)
     return columns
+
+
+def _on_rows(model: Model, values: Array) -> Array:
+    """Return a position with `values` (block, coef) for `δ`, and 0 elsewhere."""
+    return join(model, jnp.pad(values, [(0, 0), (0, len(model.answers))]), 0.0)
+
+
+def slack(model: Model, state: State) -> Array:
+    """Return the share of its prior precision that each coordinate loses to a shared scale."""
+    variance = model.prior.variance
+    return _on_rows(
+        model, jnp.where(variance > 0, 1 - variance / means.widened_variance(model, state), 0)
+    )
+
+
+def widened(root: Array, slack: Array) -> Array:
+    """Widen the root of a covariance that was measured with no `slack`.
+
+    The root is upper triangular, so a column moves its coordinate with all earlier blocks in tow.
+    A freed effect on reporting thus takes along the effect on use that makes up for it.
+    """
+    return root * products.own_pass(lax.rsqrt(1 - slack * jnp.minimum(diagonal(root) ** 2, 1)))
 
 
 def to_position(model: Model, parameters: Parameters, given: Given) -> Array:

@@ -61,7 +61,7 @@ def untuned(model: Model) -> Tuning:
 
 @full_precision
 def curvature(state: State, model: Model) -> Float[Array, "item position position"]:
-    """Return each item's Fisher information plus its prior's curvature, at one state."""
+    """Return each item's Fisher information plus its prior's curvature, with no `item.slack`."""
     model = completed(model, state)
     varying, parameters = one.begin(model, state)
     blocks, _, rows = state.latents.shape
@@ -94,7 +94,7 @@ def curvature(state: State, model: Model) -> Float[Array, "item position positio
         barrier = jnp.where(one.own_slot(model, item), (model.prior.df[:, None] - 1) / w**2, 0)
         prior = quadratic + jnp.diag(one.join(model, barrier, 0.0))
         basis = one.from_steady(model, state, item, jnp.eye(len(prior), dtype=prior.dtype))
-        return basis.T @ (scores @ scores.T + prior) @ basis
+        return basis.T @ (scores @ scores.T + prior) @ basis + jnp.diag(one.slack(model, state))
 
     return lax.map(at, jnp.arange(len(model.answers)))
 

@@ -56,6 +56,13 @@ def test_evaluate_against_a_plain_formula_and_its_gradient(case):
     assert_allclose(point.gradient, jax.jit(jax.grad(log_posterior))(start), rtol=2e-3, atol=2e-3)
 
 
+def test_a_widened_root_is_that_of_the_curvature_with_less_prior():
+    """It is exact for the last coordinate, whose partner it must take along."""
+    curvature, slack = np.array([[9, 2.9], [2.9, 2]], np.float32), jnp.array([0, 0.9])
+    root = one.widened(jnp.asarray(np.linalg.inv(np.linalg.cholesky(curvature)).T), slack)
+    assert_allclose(root @ root.T, np.linalg.inv(curvature - np.diag(slack)), rtol=1e-4)
+
+
 def test_rows_are_shifted_by_their_truncated_normal():
     state, model = drawn("probit")
     mean = geweke.means(state, model)
