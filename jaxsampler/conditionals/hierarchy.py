@@ -68,13 +68,17 @@ class CentrePrior(NamedTuple):
     mean: Float[Array, " coef"]
     scales: Float[Array, "coef scale"]
     level_variance: Float[Array, "coef scale"]
-    variance: Float[Array, "coef scale"]
-    """The centre's: the level's, and its own about the level."""
+    own_variance: Float[Array, "coef scale"]
+    """The centre's, about the level."""
     log_weights: Float[Array, "coef scale"]
     """Those of the scales, given only the departures."""
     together: Float[Array, "coef coef"]
     """1 for rows that share a scale."""
     free: Bool[Array, " coef"]
+
+    @property
+    def variance(self) -> Float[Array, "coef scale"]:
+        return self.level_variance + self.own_variance
 
     def log_chances(self, change: Array | float) -> Float[Array, "coef scale"]:
         """Return the log density of each scale with the rows that share it, up to a constant."""
@@ -120,9 +124,7 @@ def centre_prior(
     together = (first[:, None] == first).astype(coef.dtype)
     evidence = -0.5 * together @ ((len(precision) - 1) * jnp.log(about) + squares / about)
     spread, weights = level_variance[:, None] + scales**2, evidence + scale_log_prior(typical)
-    return CentrePrior(
-        centre, mean, scales, spread, spread + about / total, weights, together, free
-    )
+    return CentrePrior(centre, mean, scales, spread, about / total, weights, together, free)
 
 
 def draw_shared_effects(
@@ -133,13 +135,14 @@ def draw_shared_effects(
     below = jnp.cumsum(jax.nn.softmax(prior.log_chances(0.0)), axis=1)[:, :-1]
     first = jnp.argmax(prior.together, axis=1)
     chosen = jnp.sum(below < uniform[0][first, None], axis=1, keepdims=True)
-    scale, spread, variance = jnp.sum(
-        jnp.stack([prior.scales, prior.level_variance, prior.variance]),
+    scale, spread, own = jnp.sum(
+        jnp.stack([prior.scales, prior.level_variance, prior.own_variance]),
         axis=2,
         where=chosen == jnp.arange(len(EFFECT_SCALES)),
     )
-    mean = prior.mean + spread / variance * (prior.centre - prior.mean)
-    return mean + jnp.sqrt(spread * (1 - spread / variance)) * normal_quantile(uniform[1]), scale
+    trust = spread / (spread + own)
+    mean = prior.mean + trust * (prior.centre - prior.mean)
+    return mean + jnp.sqrt(trust * own) * normal_quantile(uniform[1]), scale
 
 
 def draw_cell_levels(

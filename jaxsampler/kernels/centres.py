@@ -85,7 +85,8 @@ def _cross_products(predictors: Array, weights: Array, gram: Array) -> Array:
     # The margin keeps rounding from correlating columns that do not vary.
     sd = jnp.sqrt(jnp.maximum(diagonal(centred), 0) + 1e-3 * diagonal(gram) + 1e-6)
     corr = jnp.pad(centred / (sd[:, None] * sd), (0, len(predictors) - len(gram)))
-    corr = jnp.where(jnp.eye(len(corr), dtype=bool), 1, corr)
+    # A category's columns are collinear, but not in the direction that borrowed correlations say.
+    corr = jnp.where(jnp.eye(len(corr), dtype=bool), 1, 0.97 * corr)
     return total * (mean[:, None] * mean + jnp.sqrt(variance[:, None] * variance) * corr)
 
 

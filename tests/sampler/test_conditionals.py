@@ -227,6 +227,16 @@ def test_coefficients_with_a_variance_each():
     assert not is_normal_with(draws, *dense(variance[:, ::-1]))
 
 
+def test_a_level_that_its_intercepts_pin_keeps_its_spread():
+    one, first = np.ones(1), np.zeros(1, int)
+    given = 0 * COEF[:1], PRECISION, 1e-7 * one, one, (0 * one, 4 * one), (0 * one, first)
+    levels, _ = many(
+        lambda key, *x: hierarchy.draw_shared_effects(key, hierarchy.centre_prior(*x)), *given
+    )
+    scores = levels * (PRECISION.sum() / 1e-7) ** 0.5
+    assert has_mean(scores**2, 1) and not has_mean(scores**2, 0.9)
+
+
 def test_shared_effects_and_their_scale():
     variance, typical = np.full(3, 0.05), np.array([0, 0.2, 0.2])
     level_prior = np.array([1.0, 0, 0]), np.array([0.5, 0, 0])
