@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..numerics.products import Rows, correlate, weigh
+from ..numerics.products import Rows, correlate, own_pass, weigh
 
 
 class Point(NamedTuple):
@@ -52,5 +52,5 @@ def propose(
     end, velocity, _ = lax.fori_loop(
         0, num_steps, leapfrog, (start, momentum, weigh(start.gradient, root))
     )
-    gain = jnp.sum(end.log_terms - start.log_terms)
+    gain = jnp.sum(own_pass(end.log_terms - start.log_terms))
     return start, end, gain, 0.5 * jnp.sum(velocity**2 - momentum**2)
