@@ -12,7 +12,7 @@ from ..conditionals.reporting import log_count
 from ..model.arrays import Model, State
 from ..numerics.clusters import take
 from ..numerics.linear import diagonal
-from ..numerics.products import own_pass
+from ..numerics.products import over_items, own_pass
 from ..numerics.signs import all_positive
 
 Latents = Sequence[Array] | Array
@@ -29,7 +29,7 @@ def true_yes(model: Model, latents: Latents) -> Array:
 
 def count_true(model: Model, state: State) -> Float[Array, " row"]:
     """Return each row's number of true "yes" answers."""
-    return jnp.sum(true_yes(model, state.latents), axis=0, dtype=state.latents.dtype)
+    return over_items(true_yes(model, state.latents).astype(state.latents.dtype))
 
 
 def _row_factors(model: Model, state: State) -> Float[Array, "block rank row"]:

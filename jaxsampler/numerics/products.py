@@ -129,8 +129,8 @@ def own_pass(values: _T) -> _T:
 
 
 def over_items(values: Float[Array, "item row"]) -> Array:
-    """Sum a few rows. A CPU is twenty times slower if the sum is fused with what it sums."""
-    return jnp.sum(own_pass(values), axis=0)
+    """Sum a few rows. On a CPU, XLA's own sum can take ten times as long as this product."""
+    return combine(jnp.ones(len(values), values.dtype), values)
 
 
 def replace_row(matrix: Array, row: Array, index: Array | int) -> Array:
