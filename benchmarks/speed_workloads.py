@@ -31,8 +31,13 @@ class Workload:
         return formula | self.roles
 
 
-def prepare(name, shared: Path, folder: Path, seed, rows, items, covariates, clusters):
-    """Write the workload's file in `folder`. The seed and the shape apply to simulated ones."""
+def prepare(
+    name, shared: Path, folder: Path, seed, rows, items, covariates, clusters, cluster=False
+):
+    """Write the workload's file in `folder`. The seed and the shape apply to simulated ones.
+
+    Unless `cluster`, `probit` has no clusters, since its peers cannot fit them.
+    """
 
     def written(df, *fields):
         file = folder / f"{name}-{len(df)}.csv"
@@ -41,11 +46,13 @@ def prepare(name, shared: Path, folder: Path, seed, rows, items, covariates, clu
 
     if name in SIMULATED:
         simulate = runpy.run_path(str(shared / "survey.py"))["simulate"]
-        df, _ = simulate(name, rows, items, covariates, 0 if name == "probit" else clusters, seed)
+        clusters *= cluster or name != "probit"
+        df, _ = simulate(name, rows, items, covariates, clusters, seed)
         columns = [f"s{j + 1}" for j in range(items)], [f"x{k + 1}" for k in range(covariates)]
-        if name == "probit":
+        if name == "probit" and not clusters:
             return written(df, *columns)
-        roles = {"model": name, "suspect": "old"} | ({"cluster": "psu"} if clusters else {})
+        roles = {"model": name} | ({} if name == "probit" else {"suspect": "old"})
+        roles |= {"cluster": "psu"} if clusters else {}
         return written(df, *columns, roles, ("gibbs",))
     if name == "six-cities":
         df = pd.read_csv(shared / "data" / "six_cities.csv")
