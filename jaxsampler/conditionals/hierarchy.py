@@ -83,7 +83,7 @@ class CentrePrior(NamedTuple):
     def log_chances(self, change: Array | float) -> Float[Array, "coef scale"]:
         """Return the log density of each scale with the rows that share it, up to a constant."""
         squares = (self.centre + change - self.mean)[:, None] ** 2 / self.variance
-        return self.log_weights - 0.5 * self.together @ (jnp.log(self.variance) + squares)
+        return self.log_weights - self.together @ (0.5 * (jnp.log(self.variance) + squares))
 
     def log_terms(self, change: Array) -> Float[Array, " coef"]:
         """Return terms that sum to the log density, with the scales summed out."""
@@ -122,7 +122,7 @@ def centre_prior(
     about = multiplier[:, None] * (variance[:, None] + (DEVIATION * scales) ** 2)
     about = jnp.where(free[:, None], about, 1)
     together = (first[:, None] == first).astype(coef.dtype)
-    evidence = -0.5 * together @ ((len(precision) - 1) * jnp.log(about) + squares / about)
+    evidence = together @ (-0.5 * ((len(precision) - 1) * jnp.log(about) + squares / about))
     spread, weights = level_variance[:, None] + scales**2, evidence + scale_log_prior(typical)
     return CentrePrior(centre, mean, scales, spread, about / total, weights, together, free)
 

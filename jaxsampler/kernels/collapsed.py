@@ -57,12 +57,11 @@ def move_items(key: Array, state: State, model: Model, tuning: Tuning) -> tuple[
     # Coefficients that the prior fixes get no momentum, and so stay out of the energy.
     free = jnp.pad(model.prior.variance > 0, [(0, 0), (0, items)], constant_values=True)
     momenta = jnp.where(one.join(model, free, True), normal_quantile(uniform[:, 2:]), 0)
-    slack = one.slack(model, state)
+    slack, pulls = one.slack(model, state), one.level_pulls(model, state)
 
     def move(parameters: one.Parameters, given: one.Given, old: Array, inputs: tuple) -> Moved:
         (momentum, threshold, angle), item = inputs, given.item
-        now = state._replace(covariance=parameters.covariance)
-        root = one.from_steady(model, now, item, one.widened(tuning.root[item], slack))
+        root = one.from_steady(model, given, pulls, one.widened(tuning.root[item], slack))
         start, end, gain, kinetic = propose(
             partial(one.evaluate, model, given), old, momentum, root, angle, tuning.num_steps[item]
         )

@@ -41,16 +41,15 @@ def propose(
     """
     kick, drift = jnp.tan(angle / 2), jnp.sin(angle)
 
-    def leapfrog(_: Array, carry: tuple[Point, Array, Array]) -> tuple[Point, Array, Array]:
-        point, velocity, force = carry
-        velocity = velocity + kick * force
+    def leapfrog(step: Array, carry: tuple[Point, Array]) -> tuple[Point, Array]:
+        point, velocity = carry
         point = evaluate(point.position + drift * correlate(velocity, root))
-        force = weigh(point.gradient, root)
-        return point, velocity + kick * force, force
+        # A step's last kick and the next step's first are made as one.
+        kicks = jnp.where(step + 1 < num_steps, 2 * kick, kick)
+        return point, velocity + kicks * weigh(point.gradient, root)
 
     start = evaluate(position)
-    end, velocity, _ = lax.fori_loop(
-        0, num_steps, leapfrog, (start, momentum, weigh(start.gradient, root))
-    )
+    velocity = momentum + kick * weigh(start.gradient, root)
+    end, velocity = lax.fori_loop(0, num_steps, leapfrog, (start, velocity))
     gain = jnp.sum(own_pass(end.log_terms - start.log_terms))
     return start, end, gain, 0.5 * jnp.sum(velocity**2 - momentum**2)

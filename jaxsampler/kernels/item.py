@@ -136,24 +136,30 @@ def own_slot(model: Model, item: Array) -> Array:
     return jnp.arange(size + len(model.answers)) == size + item
 
 
-def from_steady(model: Model, state: State, item: Array, columns: Array) -> Array:
+def level_pulls(model: Model, state: State) -> Array:
+    """Return (block, coordinate): how far a position follows each block's `1ᵀw`."""
+    prior = model.prior
+    shared = (prior.variance > 0) & (prior.effect_scale > 0).any(axis=1, keepdims=True)
+    pull = jnp.where(shared, state.level / jnp.sqrt(prior.variance), 0)
+    own = jnp.eye(len(pull), dtype=bool)[:, :, None]
+    return jnp.stack([_on_rows(model, x) for x in jnp.where(own, pull, 0)])
+
+
+def from_steady(model: Model, given: Given, pulls: Array, columns: Array) -> Array:
     """Turn directions (coordinate, column) into positions, from units of steady curvature.
 
     Under a vague prior the other items' scales wander, and `w` shrinks as they grow. In a block
     with shared effects, a row of `δ` follows its level times `1ᵀw`.
     """
-    prior, items = model.prior, len(model.answers)
-    vague = (prior.df < items + 10)[:, None] & (jnp.arange(items) != item)
-    shrink = jnp.where(vague, 1 / jnp.sqrt(diagonal(state.covariance)), 1)
-    columns = join(model, jnp.hstack([jnp.ones_like(state.level), shrink]), 1.0)[:, None] * columns
-
-    shared = (prior.variance > 0) & (prior.effect_scale > 0).any(axis=1, keepdims=True)
-    pull = jnp.where(shared, state.level / jnp.sqrt(prior.variance), 0)
+    items = len(model.answers)
+    vague = (model.prior.df < items + 10)[:, None] & (jnp.arange(items) != given.item)
+    shrink = jnp.where(vague, 1 / jnp.sqrt(diagonal(given.covariance)), 1)
+    scales = jnp.hstack([jnp.ones_like(model.prior.variance), shrink])
+    moved = join(model, scales, 1.0)[:, None] * columns
     for block in (k for k, form in enumerate(model.forms) if form.learned):
-        own = _on_rows(model, jnp.where(jnp.arange(len(pull))[:, None] == block, pull, 0))
-        end = (block + 1) * (pull.shape[1] + items)
-        columns += products.own_pass(own)[:, None] * jnp.sum(columns[end - items : end], axis=0)
-    return columns
+        end = (block + 1) * scales.shape[1]
+        moved += pulls[block, :, None] * products.combine(shrink[block], columns[end - items : end])
+    return moved
 
 
 def _on_rows(model: Model, values: Array) -> Array:
@@ -269,19 +275,33 @@ def _unlinked_prior(model: Model, given: Given, position: Array) -> Array | floa
     return unlinked.log_prior(model.firmness, first_precision(model, given, position))
 
 
+def _scores(model: Model, given: Given, slopes: products.Rows) -> tuple[Array, list[Array]]:
+    """Return the products of `slopes` with each block's predictors, and with any cell values."""
+    blocks, sloped = len(slopes), model.sloped
+    own = list(zip(slopes, given.varying, strict=True))
+    ones = [(x, model.design[:1]) for x in slopes[sloped:]]
+    cells = [] if given.cell_values is None else [(slopes[model.report], given.cell_values)]
+    # A GPU makes all of these sums in one launch.
+    sums = products.correlate_own(*zip(*own, *ones, *cells, strict=True))
+    intercepts, cell_scores = sums[blocks : blocks + len(ones)], sums[blocks + len(ones) :]
+    shared = [
+        products.correlate_shared(slopes[:sloped], model.design),
+        *(jnp.pad(x, (0, len(model.design) - 1)) for x in intercepts),
+    ]
+    return jnp.hstack([jnp.vstack(shared), jnp.stack(sums[:blocks])]), cell_scores
+
+
 def evaluate(model: Model, given: Given, position: Array) -> Point:
     """Return the log likelihood, the log posterior's gradient and `η` at a position."""
     item, eta = given.item, predict(model, given, position)
     log_terms, slopes = log_likelihood(eta, given.answers, given.tilt)
-    shared = products.correlate_shared(slopes, model.design, model.sloped)
-    score = jnp.hstack([shared, products.correlate_own(slopes, given.varying)])
+    score, cell_scores = _scores(model, given, slopes)
     by_block = split(model, position)[0]
     barrier = jnp.where(own_slot(model, item), (model.prior.df[:, None] - 1) / by_block, 0)
     gradient = multipliers(model, item) * score + barrier
     cell_gradient: Array | float = 0.0
-    if model.cells is not None and given.cell_values is not None:
-        gamma, stretch, growth = cell_terms(model, given, position)
-        cell_score = products.correlate(slopes[model.report], given.cell_values)
+    if model.cells is not None:
+        (gamma, stretch, growth), (cell_score,) = cell_terms(model, given, position), cell_scores
         cell_gradient = stretch * model.cells.sd[:, item] * cell_score
         growth = jnp.pad(jnp.sum(gamma * cell_score) * growth, (gradient.shape[1] - len(growth), 0))
         gradient += jnp.where(jnp.arange(len(eta))[:, None] == model.report, growth, 0)

@@ -46,11 +46,11 @@ def sweep_items(
         given = one.hold(model, state._replace(**parameters._asdict()), item, varying, quadratic)
         index = size - len(model.design) + item
         drops: list[dependence.Drop] = []
-        latents = [block[index] for block in varying]
         if model.excludes is not None:
             given = dependence.exclude(model, parameters, given)
         if count is not None:
-            count = count - means.true_yes(model, latents).astype(count.dtype)
+            yes = means.true_yes(model, [block[index] for block in varying])
+            count = count - yes.astype(count.dtype)
             given, drops = dependence.suppose_yes(model, parameters, given, count)
 
         old = one.to_position(model, parameters, given)
@@ -61,7 +61,8 @@ def sweep_items(
             moved = move(parameters, given, old, own)
 
         before, after = (one.split(model, x)[0][:, size + item] for x in (old, moved.position))
-        latents = [before[k] * block for k, block in enumerate(latents)]
+        # Reading the older `varying` would make XLA copy the block that `suppose_yes` writes.
+        latents = [before[k] * block[index] for k, block in enumerate(given.varying)]
         latents = own_pass(dependence.shift_report(model, given, old, latents, drops, 1))
         ranks = latent_ranks(latents, moved.before, given.answers, given.tilt)
         draws = reflect_item_latents(

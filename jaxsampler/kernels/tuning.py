@@ -67,7 +67,7 @@ def curvature(state: State, model: Model) -> Float[Array, "item position positio
     blocks, _, rows = state.latents.shape
     design = jnp.broadcast_to(model.design, (blocks, *model.design.shape))
     predictors = jnp.concatenate([design, jnp.stack(varying)], axis=1)
-    quadratic = one.prior_precision(model, state)
+    quadratic, pulls = one.prior_precision(model, state), one.level_pulls(model, state)
 
     def at(item: Array) -> Array:
         given = one.hold(model, state, item, varying, quadratic)
@@ -93,7 +93,7 @@ def curvature(state: State, model: Model) -> Float[Array, "item position positio
         w = one.split(model, position)[0]
         barrier = jnp.where(one.own_slot(model, item), (model.prior.df[:, None] - 1) / w**2, 0)
         prior = quadratic + jnp.diag(one.join(model, barrier, 0.0))
-        basis = one.from_steady(model, state, item, jnp.eye(len(prior), dtype=prior.dtype))
+        basis = one.from_steady(model, given, pulls, jnp.eye(len(prior), dtype=prior.dtype))
         return basis.T @ (scores @ scores.T + prior) @ basis + jnp.diag(one.slack(model, state))
 
     return lax.map(at, jnp.arange(len(model.answers)))

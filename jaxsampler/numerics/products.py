@@ -95,31 +95,28 @@ def _with_intercepts(products: Array, values: Sequence[Array] | Array) -> Array:
     return jnp.concatenate([products, jnp.where(jnp.arange(products.shape[-1]) == 0, sums, 0)])
 
 
-def correlate_shared(
-    values: Rows, design: Float[Array, "term row"], sloped: int
-) -> Float[Array, "block term"]:
-    """As `correlate`, with the design that all chains share. The first `sloped` blocks use all."""
-    products = by_platform(
-        values[:sloped],
+def correlate_shared(values: Rows, design: Float[Array, "term row"]) -> Float[Array, "block term"]:
+    """As `correlate`, for each block, with the design that all chains share."""
+    return by_platform(
+        values,
         design,
         cpu=lambda v, m: jnp.stack([jnp.matmul(m, own) for own in v]),
         default=lambda v, m: _long_product(jnp.stack(v), m),
     )
-    return _with_intercepts(products, values[sloped:])
 
 
-def correlate_own(values: Rows, matrices: Sequence[Array]) -> Float[Array, "block term"]:
-    """As `correlate`, for each block, with a matrix of its own."""
+def correlate_own(values: Rows, matrices: Sequence[Array]) -> list[Array]:
+    """As `correlate`, for each of several vectors, with a matrix of its own."""
 
-    def one_launch(v: Rows, m: Sequence[Array]) -> Sequence[Array]:
-        terms = tuple(map(jnp.multiply, m, v))
+    def one_launch(v: Rows, m: Sequence[Array]) -> list[Array]:
+        most = max(map(len, m))
+        terms = tuple(jnp.pad(x, [(0, most - len(x)), (0, 0)]) for x in map(jnp.multiply, m, v))
         zeros = (jnp.zeros((), v[0].dtype),) * len(v)
-        return list(lax.reduce(terms, zeros, lambda a, b: tuple(map(jnp.add, a, b)), (1,)))
+        sums = lax.reduce(terms, zeros, lambda a, b: tuple(map(jnp.add, a, b)), (1,))
+        return [total[: len(own)] for total, own in zip(sums, m, strict=True)]
 
-    return jnp.stack(
-        by_platform(
-            values, matrices, cpu=lambda v, m: list(map(jnp.matmul, m, v)), default=one_launch
-        )
+    return by_platform(
+        values, matrices, cpu=lambda v, m: list(map(jnp.matmul, m, v)), default=one_launch
     )
 
 

@@ -37,8 +37,8 @@ def test_products(monkeypatch, rows, sloped):
             products.weigh(weights[0], design),
             products.correlate(values[0, 0], design),
             jax.numpy.stack(products.combine_shared(weights, design)),
-            products.correlate_shared(list(values[:, 0]), design, sloped),
-            products.correlate_own(list(values[:, 0]), list(values)),
+            products.correlate_shared(list(values[:, 0]), design),
+            *products.correlate_own(list(values[:, 0]), [values[0], design[:1], design]),
             *products.cross_products(values, design, sloped),
         )
 
@@ -46,8 +46,8 @@ def test_products(monkeypatch, rows, sloped):
         *[weights[0] @ design] * 2,
         design @ values[0, 0],
         weights @ design,
-        values[:, 0] @ design.T * used,
-        np.einsum("kjn,kn->kj", values, values[:, 0]),
+        values[:, 0] @ design.T,
+        *map(np.matmul, [values[0], design[:1], design], values[:, 0]),
         values @ design.T * used[:, None],
         values @ values.mT,
     )
