@@ -23,6 +23,8 @@ from .gaps import completed
 _LEAST_TURN, _MOST_TURN = 0.68 * math.pi, 0.8 * math.pi
 _TARGET_ACCEPTANCE = 0.78
 _MAX_STEPS = 12
+# The first few steps cost less than the rest of an item's update, so they aim higher.
+_CHEAP_STEPS, _CHEAP_ACCEPTANCE = 3, 0.88
 SETTLED = 0.3
 """The share of warm-up before which a curvature is soon replaced, and so can be rough."""
 
@@ -115,10 +117,15 @@ def retune(tuning: Tuning, measured: Any, accepted: Any, window: Window) -> Tuni
 
     # Acceptance is 2Φ(−σ/2), where the energy error's SD σ grows as tan²(angle / 2).
     error = ndtri(xp.clip(acceptance, 0.02, 0.99) / 2)
-    wanted = ndtri(xp.asarray(_TARGET_ACCEPTANCE / 2, acceptance.dtype))
-    angle = 2 * xp.arctan(xp.tan(tuning.angle / 2) * xp.clip(xp.sqrt(wanted / error), 0.4, 3))
-    angle = xp.where(tuning.climbing, tuning.angle, angle)
-    num_steps = xp.clip(xp.ceil(_LEAST_TURN / angle - 0.05), 1, _MAX_STEPS)
+
+    def aim(target: float) -> tuple[Any, Any]:
+        wanted = ndtri(xp.asarray(target / 2, acceptance.dtype))
+        angle = 2 * xp.arctan(xp.tan(tuning.angle / 2) * xp.clip(xp.sqrt(wanted / error), 0.4, 3))
+        angle = xp.where(tuning.climbing, tuning.angle, angle)
+        return angle, xp.clip(xp.ceil(_LEAST_TURN / angle - 0.05), 1, _MAX_STEPS)
+
+    angle, num_steps = aim(_TARGET_ACCEPTANCE)
+    num_steps = xp.maximum(num_steps, xp.minimum(aim(_CHEAP_ACCEPTANCE)[1], _CHEAP_STEPS))
     angle = xp.minimum(angle, _MOST_TURN / num_steps)
     return Tuning(blended, root, angle, num_steps.astype(np.int32), progress < 0.2)
 

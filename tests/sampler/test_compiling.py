@@ -223,6 +223,14 @@ def test_a_start_is_the_same_in_numpy_and_jax(case):
         assert_allclose(ours, theirs, atol=1e-4)
 
 
+def test_a_middling_acceptance_earns_a_step_only_where_steps_are_few():
+    steps, accepted = np.array([2, 2, 5, 5]), np.array([8, 9.2, 8, 6], np.float32)
+    first = jax.device_get(tuning.untuned(js.build_model(np.eye(4))))
+    first = first._replace(angle=np.float32(0.7 * np.pi / steps), climbing=np.False_)
+    found = tuning.retune(first, first.curvature, accepted, tuning.Window(10, 10, 0.7))
+    assert_array_equal(found.num_steps, [3, 2, 5, 7])
+
+
 @pytest.mark.parametrize("progress", [0.1, 0.7])
 def test_retuning_is_the_same_in_numpy_and_jax(progress):
     first = jax.device_get(tuning.untuned(js.build_model(np.eye(4))))._replace(climbing=np.False_)
