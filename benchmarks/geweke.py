@@ -296,6 +296,8 @@ def statistics(state, model):
         parts += [
             (true[upper[0]] & true[upper[1]]).mean(axis=1),
             (true & (model.answers == 0)).mean(axis=1),
+            # A "yes" to the last item that the others rule out, which no right state has.
+            ((model.answers[2] == 1) & (~true[0] | true[1])).mean(keepdims=True),
         ]
         parts.append(
             (residual * (true[1] - 0.5)).mean(axis=2)
