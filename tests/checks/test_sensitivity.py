@@ -12,6 +12,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::jaxsampler.FitWarning")
 def test_a_prior_that_forbids_hiding_pulls_rates_down_to_the_recorded_ones():
     fit = plain_fit()
     honest = js.BlockPrior(intercept_mean=3.5, level_variance=0.001, intercept_variance=0.001)
+    # Any of these terms could bring the hiding back, however high the intercept.
+    honest = replace(honest, history_variance=0, tie_scale=0, effect_scale=0)
     table = js.checks.prior_sensitivity(fit, {"honest": honest})
     rates = fit.rates()
     assert (table.loc["as fitted", "estimate"] == rates["estimate"]).all()
